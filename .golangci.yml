@@ -1,0 +1,70 @@
+version: "2"
+
+run:
+  allow-serial-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - funlen
+    - gocritic
+    - intrange
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    funlen:
+      lines: 70
+      statements: -1
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Data flows one way: see docs/architecture.md.
+    depguard:
+      rules:
+        engine:
+          files: ["**/internal/engine/**", "**/internal/fetch/**", "**/internal/access/**", "**/internal/sink/**", "!$test"]
+          deny:
+            - {pkg: "cistern.dev/cistern/api", desc: the loop knows no kind}
+            - {pkg: "cistern.dev/cistern/internal/frontend/", desc: the loop knows no kind}
+            - {pkg: "cistern.dev/cistern/internal/store/", desc: the loop knows no backend}
+        pure:
+          files: ["**/internal/frontend/**", "**/internal/render/**", "**/internal/plan/**", "!$test"]
+          deny:
+            - {pkg: "k8s.io/client-go/kubernetes", desc: this code is pure}
+            - {pkg: "k8s.io/client-go/rest", desc: this code is pure}
+            - {pkg: "cistern.dev/cistern/internal/kube", desc: this code is pure}
+            - {pkg: "cistern.dev/cistern/internal/fetch", desc: this code is pure}
+            - {pkg: "cistern.dev/cistern/internal/engine", desc: this code is pure}
+            - {pkg: "cistern.dev/cistern/internal/sink", desc: this code is pure}
+        backends:
+          files: ["**/internal/store/**", "!$test"]
+          deny:
+            - {pkg: "cistern.dev/cistern/api", desc: a backend only reads}
+            - {pkg: "cistern.dev/cistern/internal/plan", desc: a backend only reads}
+            - {pkg: "cistern.dev/cistern/internal/kube", desc: a backend only reads}
+            - {pkg: "cistern.dev/cistern/internal/fetch", desc: a backend only reads}
+            - {pkg: "cistern.dev/cistern/internal/frontend", desc: a backend only reads}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [funlen]}
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [cistern.dev/cistern]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,4 @@
+package v1
+
+// AWS is not built yet.
+type AWS struct{}

@@ -1,0 +1,4 @@
+package v1
+
+// AzureKeyVault is not built yet.
+type AzureKeyVault struct{}

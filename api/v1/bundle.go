@@ -1,0 +1,202 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// A SecretBundle gathers values from stores and delivers them, all or nothing.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=bundle,categories=cistern
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Keys,type=integer,JSONPath=`.status.keys`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type SecretBundle struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What to read, and how to deliver it.
+	Spec SecretBundleSpec `json:"spec"`
+	// What was delivered, or why not.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status SecretBundleStatus `json:"status,omitzero"`
+}
+
+// SecretBundleSpec says what to read, and how to deliver it.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.store) || self.sources.all(source, has(source.store))",message="name a store in spec.store, or in every source"
+type SecretBundleSpec struct {
+	// The store of every source that names none.
+	Store *StoreRef `json:"store,omitempty"`
+	// Where the keys come from. A later source wins over an earlier one.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=1000
+	// +listType=atomic
+	Sources []Source `json:"sources"`
+	// Further keys, each a Go template that sees the sources' keys.
+	// +kubebuilder:validation:MaxProperties=1000
+	Template map[string]string `json:"template,omitempty"`
+	// Delivers the template's keys alone, without those of the sources.
+	TemplateOnly bool `json:"templateOnly,omitempty"`
+	// The Secret to write.
+	// +optional
+	Secret SecretTarget `json:"secret,omitzero"`
+	// The forms in which the keys are delivered. The default is Secret.
+	// +kubebuilder:validation:MinItems=1
+	// +listType=set
+	DeliverAs []Delivery `json:"deliverAs,omitempty"`
+}
+
+// A Delivery is a form in which keys are delivered.
+//
+// +kubebuilder:validation:Enum=Secret
+type Delivery string
+
+// DeliverSecret writes a Kubernetes Secret.
+const DeliverSecret Delivery = "Secret"
+
+// A StoreRef names a store.
+type StoreRef struct {
+	// A Store of the bundle's namespace, or a ClusterStore.
+	// +kubebuilder:validation:Enum=Store;ClusterStore
+	// +kubebuilder:default=Store
+	Kind string `json:"kind,omitempty"`
+	// The store's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+}
+
+// A Source gives keys: one value, the members of a JSON value, or many values.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.name), has(self.extract), has(self.find)].exists_one(set, set)",message="set exactly one of name, extract and find"
+// +kubebuilder:validation:XValidation:rule="has(self.key) == has(self.name)",message="key and name go together"
+// +kubebuilder:validation:XValidation:rule="!has(self.find) || !(has(self.property) || has(self.version))",message="find takes no property or version"
+// +kubebuilder:validation:XValidation:rule="!has(self.key) || !has(self.rename)",message="rename is for extract and find; change key instead"
+type Source struct {
+	// The key that the value called name is delivered under.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key,omitempty"`
+	// The name of one value in the store.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	Name string `json:"name,omitempty"`
+	// The name of a JSON object in the store, each of whose members becomes a key.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	Extract string `json:"extract,omitempty"`
+	// Selects values, each of whose names becomes a key.
+	Find *Find `json:"find,omitempty"`
+
+	// Takes a part of a JSON value: the member with exactly this name, or else
+	// what this path of dots leads to.
+	// +kubebuilder:validation:MaxLength=1024
+	Property string `json:"property,omitempty"`
+	// A version or stage, in the store's own terms. The default is the current one.
+	// +kubebuilder:validation:MaxLength=256
+	Version string `json:"version,omitempty"`
+	// Decodes each value. The default keeps its bytes.
+	// +kubebuilder:validation:Enum=None;Base64;Base64URL;Hex
+	Decode string `json:"decode,omitempty"`
+	// Leaves the keys out if the value or its property does not exist. Any other
+	// failure still holds the bundle back.
+	Optional bool `json:"optional,omitempty"`
+	// Changes the keys of extract or find, one step after another.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	Rename []Rename `json:"rename,omitempty"`
+	// The store to read from, in place of spec.store.
+	Store *StoreRef `json:"store,omitempty"`
+}
+
+// Find selects values. All its filters apply together, and it sees only the
+// names that the store allows the namespace.
+type Find struct {
+	// What the names start with.
+	// +kubebuilder:validation:MaxLength=2048
+	Prefix string `json:"prefix,omitempty"`
+	// Tags that the values have, as exact pairs.
+	// +kubebuilder:validation:MaxProperties=64
+	Tags map[string]string `json:"tags,omitempty"`
+	// A regular expression (RE2) that matches somewhere in the names.
+	// +kubebuilder:validation:MaxLength=1024
+	Pattern string `json:"pattern,omitempty"`
+}
+
+// A Rename replaces parts of keys.
+type Rename struct {
+	// A regular expression (RE2).
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	From string `json:"from"`
+	// What each match becomes. ${1} is its first group.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	To string `json:"to"`
+}
+
+// SecretTarget describes the Secret that a bundle writes.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || !(self.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'])",message="service-account and bootstrap tokens grant access to the cluster; choose another type"
+// +kubebuilder:validation:XValidation:rule="!(has(self.immutable) && self.immutable && has(self.ownership) && self.ownership == 'Merge')",message="a shared Secret cannot be immutable; choose another ownership"
+type SecretTarget struct {
+	// The Secret's name. The default is the bundle's.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Name string `json:"name,omitempty"`
+	// The Secret's type. The default is Opaque, or that of a Secret that exists.
+	// +kubebuilder:validation:MaxLength=253
+	Type string `json:"type,omitempty"`
+	// Own, the default, writes the whole Secret and has it deleted with the bundle.
+	// Adopt also takes over a Secret that exists, whatever it holds. Orphan is Own,
+	// but the Secret outlives the bundle. Merge writes only the bundle's keys.
+	// +kubebuilder:validation:Enum=Own;Adopt;Merge;Orphan
+	Ownership Ownership `json:"ownership,omitempty"`
+	// Labels for the Secret.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations for the Secret.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Makes the Secret immutable. A later change of content is then reported,
+	// and delivered once the Secret is deleted.
+	Immutable bool `json:"immutable,omitempty"`
+}
+
+// Ownership says how much of a Secret is a bundle's.
+type Ownership string
+
+// The ownership modes.
+const (
+	Own    Ownership = "Own"
+	Adopt  Ownership = "Adopt"
+	Merge  Ownership = "Merge"
+	Orphan Ownership = "Orphan"
+)
+
+// SecretBundleStatus says what was delivered, or why not.
+type SecretBundleStatus struct {
+	// The generation that the conditions are about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Ready says whether the output holds what the bundle asks for.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// How many keys were delivered.
+	Keys *int32 `json:"keys,omitempty"`
+	// Counts the changes of the delivered content.
+	Revision int64 `json:"revision,omitempty"`
+	// When the content last changed.
+	DeliveredAt *metav1.Time `json:"deliveredAt,omitempty"`
+}
+
+// SecretBundleList is a list of SecretBundles.
+//
+// +kubebuilder:object:root=true
+type SecretBundleList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []SecretBundle `json:"items"`
+}

@@ -1,0 +1,25 @@
+// Package v1 is Cistern's own API: Store, ClusterStore and SecretBundle.
+//
+// +groupName=cistern.dev
+// +kubebuilder:object:generate=true
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is this API's group and version.
+var GroupVersion = schema.GroupVersion{Group: "cistern.dev", Version: "v1"}
+
+// AddToScheme registers the three kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&Store{}, &StoreList{}, &ClusterStore{}, &ClusterStoreList{}, &SecretBundle{}, &SecretBundleList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
+
+// Ready is the condition that every kind has.
+const Ready = "Ready"

@@ -1,0 +1,4 @@
+package v1
+
+// GCPSecretManager is not built yet.
+type GCPSecretManager struct{}

@@ -1,0 +1,4 @@
+package v1
+
+// Kubernetes is not built yet.
+type Kubernetes struct{}

@@ -1,0 +1,159 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// A Store is a place that the bundles of its own namespace read values from.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=cistern
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type Store struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Where the store is, and as whom to read it.
+	Spec StoreSpec `json:"spec"`
+	// The store's health.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status StoreStatus `json:"status,omitzero"`
+}
+
+// A ClusterStore is a place that the namespaces it allows read values from.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=cistern
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type ClusterStore struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Where the store is, as whom to read it, and who may.
+	Spec ClusterStoreSpec `json:"spec"`
+	// The store's health.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status StoreStatus `json:"status,omitzero"`
+}
+
+// StoreSpec names exactly one backend.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.awsSecretsManager), has(self.awsParameterStore), has(self.azureKeyVault), has(self.gcpSecretManager), has(self.vault), has(self.kubernetes)].exists_one(set, set)",message="set exactly one of awsSecretsManager, awsParameterStore, azureKeyVault, gcpSecretManager, vault and kubernetes"
+type StoreSpec struct {
+	// Reads from AWS Secrets Manager.
+	AWSSecretsManager *AWS `json:"awsSecretsManager,omitempty"`
+	// Reads from AWS Systems Manager Parameter Store.
+	AWSParameterStore *AWS `json:"awsParameterStore,omitempty"`
+	// Reads from Azure Key Vault.
+	AzureKeyVault *AzureKeyVault `json:"azureKeyVault,omitempty"`
+	// Reads from Google Secret Manager.
+	GCPSecretManager *GCPSecretManager `json:"gcpSecretManager,omitempty"`
+	// Reads from a key/value engine of Vault or OpenBao.
+	Vault *Vault `json:"vault,omitempty"`
+	// Reads the Secrets of another namespace or cluster.
+	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
+
+	// How often each value in use is read, however many bundles use it.
+	// +kubebuilder:default="1m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="give a duration of at least a second, such as 30s, 5m or 24h"
+	RefreshInterval *metav1.Duration `json:"refreshInterval,omitempty"`
+	// The most calls a second that the whole installation makes to this vault or
+	// account. The default suits the backend.
+	// +kubebuilder:validation:Minimum=1
+	RequestsPerSecond int32 `json:"requestsPerSecond,omitempty"`
+}
+
+// ClusterStoreSpec is a StoreSpec with rules on who may read what.
+type ClusterStoreSpec struct {
+	StoreSpec `json:",inline"`
+
+	// Who may read what. Nothing is allowed until it is listed.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	Allow []AllowRule `json:"allow,omitempty"`
+}
+
+// An AllowRule lets some namespaces read some names.
+type AllowRule struct {
+	// The namespaces that the rule is for. {} is every namespace.
+	NamespaceSelector metav1.LabelSelector `json:"namespaceSelector"`
+	// The names that they may read. * matches anything, slashes too, and
+	// {namespace} stands for the reader's namespace.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=2048
+	// +listType=atomic
+	Names []string `json:"names"`
+}
+
+// A KeyRef names one key of a Secret or ConfigMap.
+type KeyRef struct {
+	// The object's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// The key within it.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key"`
+	// The object's namespace. A ClusterStore must give it; a Store has only its own.
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// A ServiceAccountRef names the service account that a store reads as.
+type ServiceAccountRef struct {
+	// The service account's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// Its namespace. A ClusterStore must give it; a Store has only its own.
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+	// The audiences of its tokens. The default suits the backend.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	Audiences []string `json:"audiences,omitempty"`
+}
+
+// StoreStatus is a store's health.
+type StoreStatus struct {
+	// The generation that the conditions are about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Ready says whether the store can be read. Stretched is there while its
+	// budget cannot meet the refresh interval.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// StoreList is a list of Stores.
+//
+// +kubebuilder:object:root=true
+type StoreList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Store `json:"items"`
+}
+
+// ClusterStoreList is a list of ClusterStores.
+//
+// +kubebuilder:object:root=true
+type ClusterStoreList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ClusterStore `json:"items"`
+}

@@ -1,0 +1,4 @@
+package v1
+
+// Vault is not built yet.
+type Vault struct{}

@@ -1,0 +1,369 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: secretbundles.cistern.dev
+spec:
+  group: cistern.dev
+  names:
+    categories:
+    - cistern
+    kind: SecretBundle
+    listKind: SecretBundleList
+    plural: secretbundles
+    shortNames:
+    - bundle
+    singular: secretbundle
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.keys
+      name: Keys
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A SecretBundle gathers values from stores and delivers them,
+          all or nothing.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to read, and how to deliver it.
+            properties:
+              deliverAs:
+                description: The forms in which the keys are delivered. The default
+                  is Secret.
+                items:
+                  description: A Delivery is a form in which keys are delivered.
+                  enum:
+                  - Secret
+                  type: string
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              secret:
+                description: The Secret to write.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the Secret.
+                    type: object
+                  immutable:
+                    description: |-
+                      Makes the Secret immutable. A later change of content is then reported,
+                      and delivered once the Secret is deleted.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the Secret.
+                    type: object
+                  name:
+                    description: The Secret's name. The default is the bundle's.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  ownership:
+                    description: |-
+                      Own, the default, writes the whole Secret and has it deleted with the bundle.
+                      Adopt also takes over a Secret that exists, whatever it holds. Orphan is Own,
+                      but the Secret outlives the bundle. Merge writes only the bundle's keys.
+                    enum:
+                    - Own
+                    - Adopt
+                    - Merge
+                    - Orphan
+                    type: string
+                  type:
+                    description: The Secret's type. The default is Opaque, or that
+                      of a Secret that exists.
+                    maxLength: 253
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: service-account and bootstrap tokens grant access to the
+                    cluster; choose another type
+                  rule: '!has(self.type) || !(self.type in [''kubernetes.io/service-account-token'',
+                    ''bootstrap.kubernetes.io/token''])'
+                - message: a shared Secret cannot be immutable; choose another ownership
+                  rule: '!(has(self.immutable) && self.immutable && has(self.ownership)
+                    && self.ownership == ''Merge'')'
+              sources:
+                description: Where the keys come from. A later source wins over an
+                  earlier one.
+                items:
+                  description: 'A Source gives keys: one value, the members of a JSON
+                    value, or many values.'
+                  properties:
+                    decode:
+                      description: Decodes each value. The default keeps its bytes.
+                      enum:
+                      - None
+                      - Base64
+                      - Base64URL
+                      - Hex
+                      type: string
+                    extract:
+                      description: The name of a JSON object in the store, each of
+                        whose members becomes a key.
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                    find:
+                      description: Selects values, each of whose names becomes a key.
+                      properties:
+                        pattern:
+                          description: A regular expression (RE2) that matches somewhere
+                            in the names.
+                          maxLength: 1024
+                          type: string
+                        prefix:
+                          description: What the names start with.
+                          maxLength: 2048
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Tags that the values have, as exact pairs.
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    key:
+                      description: The key that the value called name is delivered
+                        under.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The name of one value in the store.
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: |-
+                        Leaves the keys out if the value or its property does not exist. Any other
+                        failure still holds the bundle back.
+                      type: boolean
+                    property:
+                      description: |-
+                        Takes a part of a JSON value: the member with exactly this name, or else
+                        what this path of dots leads to.
+                      maxLength: 1024
+                      type: string
+                    rename:
+                      description: Changes the keys of extract or find, one step after
+                        another.
+                      items:
+                        description: A Rename replaces parts of keys.
+                        properties:
+                          from:
+                            description: A regular expression (RE2).
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          to:
+                            description: What each match becomes. ${1} is its first
+                              group.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - from
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    store:
+                      description: The store to read from, in place of spec.store.
+                      properties:
+                        kind:
+                          default: Store
+                          description: A Store of the bundle's namespace, or a ClusterStore.
+                          enum:
+                          - Store
+                          - ClusterStore
+                          type: string
+                        name:
+                          description: The store's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    version:
+                      description: A version or stage, in the store's own terms. The
+                        default is the current one.
+                      maxLength: 256
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of name, extract and find
+                    rule: '[has(self.name), has(self.extract), has(self.find)].exists_one(set,
+                      set)'
+                  - message: key and name go together
+                    rule: has(self.key) == has(self.name)
+                  - message: find takes no property or version
+                    rule: '!has(self.find) || !(has(self.property) || has(self.version))'
+                  - message: rename is for extract and find; change key instead
+                    rule: '!has(self.key) || !has(self.rename)'
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              store:
+                description: The store of every source that names none.
+                properties:
+                  kind:
+                    default: Store
+                    description: A Store of the bundle's namespace, or a ClusterStore.
+                    enum:
+                    - Store
+                    - ClusterStore
+                    type: string
+                  name:
+                    description: The store's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              template:
+                additionalProperties:
+                  type: string
+                description: Further keys, each a Go template that sees the sources'
+                  keys.
+                maxProperties: 1000
+                type: object
+              templateOnly:
+                description: Delivers the template's keys alone, without those of
+                  the sources.
+                type: boolean
+            required:
+            - sources
+            type: object
+            x-kubernetes-validations:
+            - message: name a store in spec.store, or in every source
+              rule: has(self.store) || self.sources.all(source, has(source.store))
+          status:
+            default:
+              observedGeneration: -1
+            description: What was delivered, or why not.
+            properties:
+              conditions:
+                description: Ready says whether the output holds what the bundle asks
+                  for.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deliveredAt:
+                description: When the content last changed.
+                format: date-time
+                type: string
+              keys:
+                description: How many keys were delivered.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: The generation that the conditions are about.
+                format: int64
+                type: integer
+              revision:
+                description: Counts the changes of the delivered content.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

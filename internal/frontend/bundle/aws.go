@@ -1,0 +1,15 @@
+package bundle
+
+import (
+	v1 "cistern.dev/cistern/api/v1"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/store"
+)
+
+func (references) awsSecretsManager(field string, _ *v1.AWS) (store.Config, error) {
+	return nil, plan.Problemf(plan.Unsupported, field, "this backend is not built yet")
+}
+
+func (references) awsParameterStore(field string, _ *v1.AWS) (store.Config, error) {
+	return nil, plan.Problemf(plan.Unsupported, field, "this backend is not built yet")
+}

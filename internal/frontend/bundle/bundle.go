@@ -1,0 +1,154 @@
+// Package bundle is the front-end of Cistern's own kinds: SecretBundle, Store
+// and ClusterStore.
+package bundle
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	v1 "cistern.dev/cistern/api/v1"
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/store"
+)
+
+// RefreshAnnotation makes a bundle's values be read afresh whenever it changes.
+const RefreshAnnotation = "cistern.dev/refresh"
+
+// Kinds returns the three native kinds.
+func Kinds() []frontend.Kind {
+	group, versions := v1.GroupVersion.Group, []string{v1.GroupVersion.Version}
+	return []frontend.Kind{
+		{Group: group, Versions: versions, Name: "ClusterStore", Resource: "clusterstores", Cluster: true, Plan: planStore, Report: reportStore},
+		{Group: group, Versions: versions, Name: "Store", Resource: "stores", Plan: planStore, Report: reportStore},
+		{Group: group, Versions: versions, Name: "SecretBundle", Resource: "secretbundles", Plan: planBundle, Report: reportBundle},
+	}
+}
+
+var claims = map[v1.Ownership]plan.Claim{
+	v1.Own:    {Own: true},
+	v1.Adopt:  {Own: true, Adopt: true},
+	v1.Merge:  {Merge: true},
+	v1.Orphan: {},
+}
+
+func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan, error) {
+	spec, err := frontend.Decode[v1.SecretBundleSpec]("spec", object.Spec)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	content, err := translateContent(spec, stores{snapshot, object.Namespace, map[v1.StoreRef]*plan.Store{}})
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	status := frontend.StatusOf[v1.SecretBundleStatus](object)
+	return plan.Plan{
+		Content: content,
+		Refresh: plan.Refresh{
+			Token:    object.Annotations[RefreshAnnotation],
+			Ready:    isReady(status.Conditions, object),
+			Revision: status.Revision,
+		},
+		Secret: &plan.Secret{
+			Field:       "spec.secret",
+			Name:        cmp.Or(spec.Secret.Name, object.Name),
+			Type:        spec.Secret.Type,
+			Labels:      spec.Secret.Labels,
+			Annotations: spec.Secret.Annotations,
+			Immutable:   spec.Secret.Immutable,
+			Claim:       claims[cmp.Or(spec.Secret.Ownership, v1.Own)],
+		},
+	}, nil
+}
+
+func translateContent(spec v1.SecretBundleSpec, known stores) (*plan.Content, error) {
+	content := &plan.Content{OnlyTemplates: spec.TemplateOnly, Sources: make([]plan.Source, len(spec.Sources))}
+	for i, source := range spec.Sources {
+		field := fmt.Sprintf("spec.sources[%d]", i)
+		translated, err := translateSource(field, source)
+		if err != nil {
+			return nil, err
+		}
+		if source.Store != nil {
+			translated.Store, err = known.get(field+".store", source.Store)
+		} else {
+			translated.Store, err = known.get("spec.store", spec.Store)
+		}
+		if err != nil {
+			return nil, err
+		}
+		content.Sources[i] = translated
+	}
+	for _, key := range slices.Sorted(maps.Keys(spec.Template)) {
+		content.Templates = append(content.Templates, plan.Template{Field: "spec.template." + key, Key: key, Text: spec.Template[key]})
+	}
+	return content, nil
+}
+
+func translateSource(field string, source v1.Source) (plan.Source, error) {
+	translated := plan.Source{
+		Field:    field,
+		Key:      source.Key,
+		Extract:  source.Extract != "",
+		Ref:      store.Ref{Name: cmp.Or(source.Name, source.Extract), Version: source.Version},
+		Property: source.Property,
+		Optional: source.Optional,
+	}
+	if source.Decode != "None" {
+		translated.Decode = plan.Decoding(source.Decode)
+	}
+	if find := source.Find; find != nil {
+		pattern, err := compile(field+".find.pattern", find.Pattern)
+		if err != nil {
+			return plan.Source{}, err
+		}
+		translated.Find = &plan.Selection{Prefix: find.Prefix, Tags: find.Tags, Pattern: pattern}
+	}
+	for i, rename := range source.Rename {
+		from, err := compile(fmt.Sprintf("%s.rename[%d].from", field, i), rename.From)
+		if err != nil {
+			return plan.Source{}, err
+		}
+		translated.Rename = append(translated.Rename, plan.Rename{From: from, To: rename.To})
+	}
+	return translated, nil
+}
+
+func compile(field, pattern string) (*regexp.Regexp, error) {
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, plan.Problemf(plan.InvalidSpec, field, "%v", err).Curef("write a regular expression in RE2 syntax")
+	}
+	return compiled, nil
+}
+
+// stores translates each store that one bundle names, once.
+type stores struct {
+	snapshot   frontend.Snapshot
+	namespace  string
+	translated map[v1.StoreRef]*plan.Store
+}
+
+func (s stores) get(field string, ref *v1.StoreRef) (*plan.Store, error) {
+	if ref == nil {
+		return nil, plan.Problemf(plan.InvalidSpec, field, "no store is named").Curef("name one here, or in every source")
+	}
+	if known := s.translated[*ref]; known != nil {
+		return known, nil
+	}
+	kind, namespace := cmp.Or(ref.Kind, "Store"), s.namespace
+	if kind == "ClusterStore" {
+		namespace = ""
+	}
+	object, err := s.snapshot.Object(kind, namespace, ref.Name)
+	if err != nil {
+		return nil, plan.At(field, err)
+	}
+	if s.translated[*ref], err = translateStore(object, s.snapshot); err != nil {
+		return nil, plan.At(field, plan.At(fmt.Sprintf("%s %q", kind, ref.Name), err))
+	}
+	return s.translated[*ref], nil
+}

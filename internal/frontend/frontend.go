@@ -1,0 +1,84 @@
+// Package frontend is the contract between the engine and the APIs it serves,
+// which live in its subfolders.
+//
+// A front-end is a pure translation: an object and a snapshot of what it refers
+// to give a plan, and an outcome gives that kind's status. It makes no calls.
+package frontend
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+// A Kind is one custom resource that Cistern serves.
+type Kind struct {
+	Group, Name, Resource string
+	// Versions are in order of preference. The first that the cluster has is served.
+	Versions []string
+	// Cluster marks a kind without namespaces.
+	Cluster bool
+	// Finalizers are those that the tool being replaced left on its objects.
+	// They are removed from an object that is being deleted, and never added.
+	Finalizers []string
+
+	// Plan translates an object. It fails with ErrNotOurs or a *plan.Problem.
+	Plan func(object *Object, snapshot Snapshot) (plan.Plan, error)
+	// Report says what to tell of an outcome, also when Plan failed.
+	Report func(object *Object, outcome plan.Outcome) Report
+}
+
+// ErrNotOurs says that another controller serves the object, which is then not
+// touched at all.
+var ErrNotOurs = errors.New("left to another controller")
+
+// An Object is a custom resource of any served kind. Its spec stays JSON until
+// its front-end decodes it, so that one malformed object cannot break a watch.
+// Objects are shared: never change one.
+type Object struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec   json.RawMessage `json:"spec,omitempty"`
+	Status json.RawMessage `json:"status,omitempty"`
+}
+
+// A Report is what is written back about an object.
+type Report struct {
+	// Status replaces the whole status. It is nil if nothing differs.
+	Status json.RawMessage
+	// Event, if set, is recorded when Status is written.
+	Event *Event
+}
+
+// An Event is a Kubernetes Event about the object.
+type Event struct {
+	Warning         bool
+	Reason, Message string
+}
+
+// A Snapshot is what a front-end sees of the cluster. Each answer becomes a
+// dependency: the object is planned again when that answer, and nothing else,
+// would differ. Errors are Problems without a field: see [plan.At].
+type Snapshot interface {
+	// Object returns another served object of the same API group.
+	Object(kind, namespace, name string) (*Object, error)
+	SecretKey(namespace, name, key string) (secret.Value, error)
+	ConfigMapKey(namespace, name, key string) (string, error)
+	ServiceAccount(namespace, name string) (store.ServiceAccount, error)
+	// ServiceAccountAnnotation and NamespaceAnnotation return "" for one that is not set.
+	ServiceAccountAnnotation(namespace, name, key string) (string, error)
+	NamespaceAnnotation(namespace, key string) (string, error)
+	NamespaceMatches(namespace string, selector labels.Selector) (bool, error)
+	// Namespaces returns those that match and are not being deleted, in order.
+	Namespaces(selector labels.Selector) ([]string, error)
+	// Now is no dependency: see [plan.Refresh.Replan].
+	Now() time.Time
+}

@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// An Outcome is what came of a plan.
+type Outcome struct {
+	// Problem is why the object is not ready, or nil.
+	Problem *Problem
+	// Now is the time for the status's timestamps.
+	Now time.Time
+
+	// Secret is the name of the Secret that holds the files, if they are in one.
+	Secret string
+	// Delivered says that the Secret's content was just written.
+	Delivered bool
+	// Deleted says that there are no files, and so no Secret.
+	Deleted bool
+	// Keys counts the files, and Revision their changes. Both are zero if
+	// nothing could be delivered, and the status then keeps what it has.
+	Keys     int
+	Revision int64
+
+	// Stretched says that the budget cannot meet the store's shortest interval.
+	Stretched bool
+
+	// Copied holds the namespaces that have their copy, in order, and Uncopied
+	// the cause for each that has not.
+	Copied   []string
+	Uncopied map[string]string
+}
+
+// A Reason names a kind of Problem in a status.
+type Reason string
+
+// The reasons. docs/status.md has an entry for each.
+const (
+	InvalidSpec      Reason = "InvalidSpec"
+	Unsupported      Reason = "Unsupported"
+	MissingReference Reason = "MissingReference"
+	NotAllowed       Reason = "NotAllowed"
+	ValueNotFound    Reason = "ValueNotFound"
+	InvalidValue     Reason = "InvalidValue"
+	TemplateFailed   Reason = "TemplateFailed"
+	InvalidOutput    Reason = "InvalidOutput"
+	SecretConflict   Reason = "SecretConflict"
+	SecretImmutable  Reason = "SecretImmutable"
+	SecretMissing    Reason = "SecretMissing"
+	APIError         Reason = "APIError"
+	BadCredentials   Reason = "BadCredentials"
+	PermissionDenied Reason = "PermissionDenied"
+	StoreRefused     Reason = "StoreRefused"
+	StoreThrottled   Reason = "StoreThrottled"
+	StoreUnavailable Reason = "StoreUnavailable"
+	Stale            Reason = "Stale"
+)
+
+// A Problem is an error for the object's author. It never holds a value.
+type Problem struct {
+	Reason Reason
+	// Field is the path of the field at fault, if there is one.
+	Field string
+	Cause string
+	Cure  string
+}
+
+// Problemf returns a Problem with a formatted cause.
+func Problemf(reason Reason, field, format string, args ...any) *Problem {
+	return &Problem{Reason: reason, Field: field, Cause: fmt.Sprintf(format, args...)}
+}
+
+// Curef adds what to do about the Problem.
+func (p *Problem) Curef(format string, args ...any) *Problem {
+	p.Cure = fmt.Sprintf(format, args...)
+	return p
+}
+
+// Error returns "field: cause; cure".
+func (p *Problem) Error() string {
+	message := p.Cause
+	if p.Field != "" {
+		message = p.Field + ": " + message
+	}
+	if p.Cure != "" {
+		message += "; " + p.Cure
+	}
+	return message
+}
+
+// At blames a field for an error of Values or of a snapshot, and returns nil
+// and ErrPending as they are. A field that the error names already moves into
+// the cause.
+func At(field string, err error) error {
+	if err == nil || errors.Is(err, ErrPending) {
+		return err
+	}
+	problem := *AsProblem(err)
+	if problem.Field != "" {
+		problem.Cause = problem.Field + ": " + problem.Cause
+	}
+	problem.Field = field
+	return &problem
+}
+
+var storeProblems = map[store.Failure]Problem{
+	store.Unavailable:     {Reason: StoreUnavailable, Cure: "check the store's address and health; Cistern keeps trying"},
+	store.Throttled:       {Reason: StoreThrottled, Cure: "raise the store's quota or relieve it of other load; Cistern keeps trying"},
+	store.Unauthenticated: {Reason: BadCredentials, Cure: "correct the store's credentials"},
+	store.Denied:          {Reason: PermissionDenied, Cure: "grant the store's identity this access"},
+	store.NotFound:        {Reason: ValueNotFound, Cure: "create the value or correct its name"},
+	store.Invalid:         {Reason: StoreRefused, Cure: "correct the name, the version or the store's settings"},
+}
+
+// AsProblem returns the Problem in err's chain, or the one that a store's error
+// amounts to. Any other error is the API server's. It returns nil for nil.
+func AsProblem(err error) *Problem {
+	if err == nil {
+		return nil
+	}
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem
+	}
+	if failed, ok := errors.AsType[*store.Error](err); ok {
+		problem := storeProblems[failed.Failure]
+		problem.Cause = failed.Message
+		return &problem
+	}
+	return &Problem{Reason: APIError, Cause: err.Error()}
+}

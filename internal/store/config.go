@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"time"
+
+	"cistern.dev/cistern/internal/secret"
+)
+
+// A Config says where a store is and as whom to read it, with all credentials
+// resolved. It is a struct of plain exported data: equal Configs are one
+// identity, and share one login and one cache.
+type Config interface {
+	// Traits describes the store without reaching it.
+	Traits() Traits
+	// Open prepares a Reader. It makes no request.
+	Open(env Env) (Reader, error)
+}
+
+// Traits are the facts that access and fetch need about a store.
+type Traits struct {
+	// Backend is the backend's name in metrics, such as "vault".
+	Backend string
+
+	// Ambient is set when the Config uses the controller's own identity.
+	Ambient bool
+	// Endpoints holds the URLs that the Config's author chose, and not the
+	// vendor's or the operator's.
+	Endpoints []string
+	// AddressPrefix starts names that carry their own address, such as "arn:".
+	AddressPrefix string
+
+	// Quota names what the store's rate limit applies to, such as a vault's
+	// address. It appears in metrics and logs.
+	Quota string
+	// Rate is the default limit for all calls, in calls a second.
+	Rate float64
+	// ListRate and BatchRate are lower limits for those calls; MetadataRate is
+	// the one for a Ref with Metadata. Zero is none.
+	ListRate, BatchRate, MetadataRate float64
+
+	// BatchSize is the most names that a Batcher takes.
+	BatchSize int
+	// ListsTags and ListsRevisions say which fields of an Entry are set.
+	ListsTags, ListsRevisions bool
+	// ListLag is how far a listing may trail the truth.
+	ListLag time.Duration
+}
+
+// A ServiceAccount is a Kubernetes identity that a store reads as.
+// The zero ServiceAccount is the controller's own.
+type ServiceAccount struct {
+	Namespace, Name string
+	// UID keeps an account that was deleted and made again apart from the old one.
+	UID string
+}
+
+// Env is all that a backend may use of the world around it.
+type Env struct {
+	// Dial opens every connection, and refuses addresses that the store may not
+	// reach. Only the SDK's own search for ambient credentials goes around it.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Token returns a new token of the account, valid for at least ten minutes.
+	// With no audiences it is meant for the API server.
+	Token func(ctx context.Context, account ServiceAccount, audiences []string) (secret.Value, error)
+	// Cluster is the API server that the controller talks to.
+	Cluster Cluster
+}
+
+// Cluster says where an API server is, and holds no credentials for it.
+type Cluster struct {
+	URL string
+	CA  []byte
+}
+
+// Transport returns an HTTP transport that dials through e. It trusts the PEM
+// certificates in ca, or the system's if ca is empty.
+func (e Env) Transport(ca []byte) (*http.Transport, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if len(ca) > 0 {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(ca) {
+			return nil, Errorf(Invalid, "the CA bundle holds no PEM certificate")
+		}
+	}
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         e.Dial,
+		TLSClientConfig:     config,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 32,
+		IdleConnTimeout:     90 * time.Second,
+	}, nil
+}
+
+type budgetKey struct{}
+
+// WithBudget returns a context under which Spend calls wait.
+func WithBudget(ctx context.Context, wait func(context.Context) error) context.Context {
+	return context.WithValue(ctx, budgetKey{}, wait)
+}
+
+// Spend waits until the budget admits one more request. A method's first
+// request is already paid for; it calls Spend before each further one.
+func Spend(ctx context.Context) error {
+	if wait, ok := ctx.Value(budgetKey{}).(func(context.Context) error); ok {
+		return wait(ctx)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+// Package store is the contract between fetch and the backends, which live in
+// its subfolders.
+//
+// A backend is a thin reader over a vendor's SDK. It has no cache, no retries
+// and no goroutines: fetch decides when each call is made. Every method is safe
+// for concurrent use, makes one request unless it calls [Spend], and fails with
+// an [*Error].
+package store
+
+import (
+	"context"
+	"time"
+
+	"cistern.dev/cistern/internal/secret"
+)
+
+// A Ref names one value.
+type Ref struct {
+	// Name is the store's own name for the value.
+	Name string
+	// Version is in the backend's own syntax. Empty is the current version.
+	Version string
+	// Metadata asks for the name's tags in place of its value: see [Described].
+	Metadata bool
+}
+
+// A Value is what a read gives.
+type Value struct {
+	// Data is the value, byte for byte. A store of maps gives a JSON object.
+	Data secret.Value
+	// Fields is set by a store of maps whose members need not be text, and then
+	// goes before Data as the source of properties.
+	Fields map[string]secret.Value
+	// Tags is set for a Ref with Metadata.
+	Tags map[string]string
+	// Revision equals the Revision of the name's Entry, and what a Watcher
+	// reports, for as long as the value is unchanged. Empty is unknown.
+	Revision string
+}
+
+// A Reader reads single values. It is all that a backend must be.
+// One that holds connections is also an [io.Closer].
+type Reader interface {
+	// Read fails with NotFound only when the store says that the value is
+	// absent, deleted or disabled: that answer removes keys from Secrets.
+	Read(ctx context.Context, ref Ref) (Value, error)
+}
+
+// An Authenticator is a Reader that has to log in.
+type Authenticator interface {
+	// Login obtains or renews the credentials that other calls use. It is called
+	// before the first of them, again once renewIn has passed (zero is never),
+	// and again after a call fails with Unauthenticated. Logins never overlap.
+	Login(ctx context.Context) (renewIn time.Duration, err error)
+}
+
+// A Batcher is a Reader that reads the current versions of many names at once.
+type Batcher interface {
+	// ReadBatch takes at most Traits.BatchSize names and gives one Result for
+	// each, in order. If the call as a whole fails with Denied or Invalid, the
+	// names are read one by one.
+	ReadBatch(ctx context.Context, names []string) ([]Result, error)
+}
+
+// A Result is the answer for one name of a batch.
+type Result struct {
+	Value Value
+	Err   error
+}
+
+// A Lister is a Reader that can tell which names exist.
+type Lister interface {
+	// Scope returns what must be listed to see every name with this prefix.
+	// Selections with the same scope share one listing. It makes no request.
+	Scope(prefix string) string
+	// List returns one page. The first has an empty token.
+	List(ctx context.Context, scope, token string) (Page, error)
+}
+
+// A Page is part of a listing.
+type Page struct {
+	Entries []Entry
+	// Next is the token of the following page, and empty on the last.
+	Next string
+}
+
+// An Entry is what a listing tells about one name.
+type Entry struct {
+	Name string
+	// Tags is set if Traits.ListsTags.
+	Tags map[string]string
+	// Revision is set if Traits.ListsRevisions.
+	Revision string
+	// Deleted marks a tombstone.
+	Deleted bool
+}
+
+// A Watcher is a Reader that is told of changes. What it watches is not polled.
+type Watcher interface {
+	// Watch reports the name's Revision once the watch stands and after every
+	// change, with "" for a name that is absent. An empty name watches the whole
+	// store, and the revisions then mean nothing. Watch returns when ctx or the
+	// watch ends, with nil if the store ended it in the ordinary way.
+	Watch(ctx context.Context, name string, seen func(revision string)) error
+}
+
+// A QuotaLearner is a Reader that finds out whose quota it spends only from the
+// store's answers.
+type QuotaLearner interface {
+	// Quota returns what replaces Traits.Quota, or "" while that is unknown.
+	Quota() string
+}

@@ -1,0 +1,29 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+
+	"cistern.dev/cistern/internal/secret"
+)
+
+// Described returns the answer to a Ref with Metadata: the tags, also as a JSON
+// object.
+func Described(tags map[string]string) Value {
+	if tags == nil {
+		tags = map[string]string{}
+	}
+	var object bytes.Buffer
+	encoder := json.NewEncoder(&object)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(tags) // a map of strings always encodes
+	return Value{Data: secret.New(bytes.TrimSpace(object.Bytes())), Tags: tags}
+}
+
+// SameContent reports whether a consumer could not tell the two apart.
+func (v Value) SameContent(other Value) bool {
+	return v.Data.Equal(other.Data) &&
+		maps.EqualFunc(v.Fields, other.Fields, secret.Value.Equal) &&
+		maps.Equal(v.Tags, other.Tags)
+}
