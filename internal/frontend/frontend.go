@@ -8,10 +8,12 @@ package frontend
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/secret"
@@ -48,6 +50,11 @@ type Object struct {
 
 	Spec   json.RawMessage `json:"spec,omitempty"`
 	Status json.RawMessage `json:"status,omitempty"`
+}
+
+// DeepCopyObject makes an Object a runtime.Object.
+func (o *Object) DeepCopyObject() runtime.Object {
+	return &Object{TypeMeta: o.TypeMeta, ObjectMeta: *o.DeepCopy(), Spec: slices.Clone(o.Spec), Status: slices.Clone(o.Status)}
 }
 
 // A Report is what is written back about an object.

@@ -1,0 +1,168 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// A feed fills a Mirror from one namespace, or from all. It is its reflector's store.
+type feed[T Object] struct {
+	mirror    *Mirror[T]
+	namespace string
+	trouble   Trouble
+
+	settle  sync.Once
+	settled chan struct{}
+
+	// The mirror's lock guards these.
+	seen    string // how far the watch has come; empty until it has filled
+	failure error
+}
+
+func newFeed[T Object](mirror *Mirror[T], namespace string) *feed[T] {
+	what := "watching " + mirror.resource.GroupResource().String()
+	return &feed[T]{
+		mirror: mirror, namespace: namespace, settled: make(chan struct{}),
+		trouble: Trouble{Log: mirror.resource.client.log, What: what},
+	}
+}
+
+func (f *feed[T]) run(ctx context.Context) {
+	source := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
+	reflector := cache.NewReflectorWithOptions(source, nil, f, cache.ReflectorOptions{
+		Name: f.trouble.What, TypeDescription: f.mirror.resource.Resource, Backoff: retries(),
+	})
+	for backoff := retries(); ; {
+		start := time.Now()
+		_ = reflector.ListAndWatchWithContext(ctx) // list and watch have noted it
+		if time.Since(start) > time.Minute {
+			backoff = retries()
+		}
+		if !Sleep(ctx, backoff.Step()) {
+			return
+		}
+	}
+}
+
+func (f *feed[T]) narrow(options metav1.ListOptions) metav1.ListOptions {
+	options.LabelSelector, options.FieldSelector = f.mirror.scope.Labels, f.mirror.scope.Fields
+	return options
+}
+
+func (f *feed[T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	if options.ResourceVersion == "0" {
+		options.ResourceVersion = "" // a lagging server's copy could be older than our last write
+	}
+	list, err := f.mirror.resource.List(ctx, f.namespace, f.narrow(options))
+	if err != nil {
+		f.note(ctx, err)
+		return nil, err
+	}
+	return list, nil
+}
+
+func (f *feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	watcher, err := f.mirror.resource.watch(ctx, f.namespace, f.narrow(options))
+	// When the server turns down a watch that was to bring the objects too, a list follows.
+	var refusal apierrors.APIStatus
+	if options.SendInitialEvents == nil || !errors.As(err, &refusal) {
+		f.note(ctx, err)
+	}
+	return watcher, err
+}
+
+func (f *feed[T]) note(ctx context.Context, err error) {
+	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || !f.trouble.Note(ctx, err) {
+		return
+	}
+	f.mirror.mu.Lock()
+	filled := f.seen != ""
+	if err != nil {
+		f.failure = err
+	}
+	f.mirror.mu.Unlock()
+	if err != nil || filled {
+		f.announce(err)
+	}
+}
+
+func (f *feed[T]) announce(err error) {
+	f.settle.Do(func() { close(f.settled) })
+	if status := f.mirror.handlers.Status; status != nil {
+		status(err)
+	}
+}
+
+func (f *feed[T]) ready(ctx context.Context) error {
+	select {
+	case <-f.settled:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	f.mirror.mu.RLock()
+	defer f.mirror.mu.RUnlock()
+	if f.seen != "" {
+		return nil
+	}
+	return f.failure
+}
+
+func (f *feed[T]) Add(object any) error    { return f.apply(watch.Added, object.(T)) }
+func (f *feed[T]) Update(object any) error { return f.apply(watch.Modified, object.(T)) }
+func (f *feed[T]) Delete(object any) error { return f.apply(watch.Deleted, object.(T)) }
+func (f *feed[T]) Resync() error           { return nil }
+
+func (f *feed[T]) apply(event watch.EventType, object T) error {
+	m, name, version := f.mirror, NameOf(object), object.GetResourceVersion()
+	m.resource.client.log.Log(context.Background(), LevelEvents, "watch event",
+		"event", event, "resource", m.resource.Resource, "object", name, "version", version)
+	if event == watch.Deleted {
+		object = *new(T)
+	}
+	m.mu.Lock()
+	f.seen = version
+	before, after := m.set(name, object, version)
+	m.mu.Unlock()
+	m.tell(before, after)
+	return nil
+}
+
+// Replace tells only of what differs, so a new list wakes nobody without cause.
+func (f *feed[T]) Replace(objects []any, version string) error {
+	m := f.mirror
+	listed := make(map[Name]bool, len(objects))
+	var changes [][2]T
+	record := func(before, after T) { changes = append(changes, [2]T{before, after}) }
+
+	m.mu.Lock()
+	for _, item := range objects {
+		object := item.(T)
+		listed[NameOf(object)] = true
+		record(m.set(NameOf(object), object, version))
+	}
+	for name := range m.objects {
+		if !listed[name] && m.feed(name.Namespace) == f {
+			record(m.set(name, *new(T), version))
+		}
+	}
+	first := f.seen == ""
+	f.seen = version
+	m.mu.Unlock()
+
+	for _, change := range changes {
+		m.tell(change[0], change[1])
+	}
+	if first {
+		f.announce(nil)
+	}
+	return nil
+}

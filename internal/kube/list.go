@@ -1,0 +1,82 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// A List is one page of objects.
+type List[T Object] struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+
+	Items []T `json:"items"`
+}
+
+// DeepCopyObject makes a List a runtime.Object.
+func (l *List[T]) DeepCopyObject() runtime.Object {
+	clone := &List[T]{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
+	for _, item := range l.Items {
+		clone.Items = append(clone.Items, item.DeepCopyObject().(T))
+	}
+	return clone
+}
+
+// List reads objects from the server. An empty namespace is all of them.
+func (r Resource[T]) List(ctx context.Context, namespace string, options metav1.ListOptions) (*List[T], error) {
+	list, err := decode[*List[T]](ctx, r.collection(namespace, options, "List"))
+	if err != nil {
+		return nil, r.explain("list", Name{Namespace: namespace}, err)
+	}
+	for _, item := range list.Items {
+		strip(item)
+	}
+	return list, nil
+}
+
+func (r Resource[T]) collection(namespace string, options metav1.ListOptions, listSuffix string) *rest.Request {
+	return r.request(r.client.rest.Get(), Name{Namespace: namespace}, listSuffix).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
+func (r Resource[T]) watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	stream, err := r.collection(namespace, options, "").Stream(ctx)
+	if err != nil {
+		return nil, r.explain("watch", Name{Namespace: namespace}, err)
+	}
+	reporter := apierrors.NewClientErrorReporter(500, "GET", "ClientWatchDecoding")
+	return watch.NewStreamWatcher(events[T]{stream, json.NewDecoder(stream)}, reporter), nil
+}
+
+// events decodes a watch straight into T, which needs no scheme.
+type events[T Object] struct {
+	stream  io.Closer
+	decoder *json.Decoder
+}
+
+func (e events[T]) Decode() (watch.EventType, runtime.Object, error) {
+	var event metav1.WatchEvent
+	if err := e.decoder.Decode(&event); err != nil {
+		return "", nil, err
+	}
+	if watch.EventType(event.Type) == watch.Error {
+		status := &metav1.Status{}
+		return watch.Error, status, json.Unmarshal(event.Object.Raw, status)
+	}
+	var object T
+	if err := json.Unmarshal(event.Object.Raw, &object); err != nil {
+		return "", nil, err
+	}
+	return watch.EventType(event.Type), strip(object), nil
+}
+
+func (e events[T]) Close() { _ = e.stream.Close() }

@@ -1,0 +1,196 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+)
+
+// A Scope says which objects a Mirror follows.
+type Scope struct {
+	// Namespaces is empty for all of them, and for a resource that has none.
+	Namespaces []string
+	// Labels and Fields are selectors.
+	Labels, Fields string
+}
+
+// Handlers are told what a Mirror sees. They may be nil, and must not block.
+type Handlers[T Object] struct {
+	// Changed gets nil for an object that was not, or is no longer, there. It is
+	// not called for what was written through the Mirror.
+	Changed func(before, after T)
+	// Status is called when the Mirror first fills, begins to fail, or recovers.
+	Status func(err error)
+}
+
+// A Mirror is a watched copy of some objects. Unlike an informer's cache it
+// shows its owner's writes at once, so that none is made twice. Its objects are
+// shared: never change one.
+type Mirror[T Object] struct {
+	resource Resource[T]
+	scope    Scope
+	handlers Handlers[T]
+	feeds    map[string]*feed[T]
+
+	mu      sync.RWMutex
+	objects map[Name]T
+	// ahead holds what was written here and has not come back through the watch.
+	ahead map[Name]bool
+	// writing counts the writes under way, whose echoes must not pass for news.
+	writing map[Name]*write[T]
+}
+
+// A write keeps the news of one object back until the server has answered.
+type write[T Object] struct {
+	before  T
+	callers int
+}
+
+// NewMirror returns a Mirror that is empty until it runs.
+func NewMirror[T Object](resource Resource[T], scope Scope, handlers Handlers[T]) *Mirror[T] {
+	m := &Mirror[T]{
+		resource: resource, scope: scope, handlers: handlers, feeds: map[string]*feed[T]{},
+		objects: map[Name]T{}, ahead: map[Name]bool{}, writing: map[Name]*write[T]{},
+	}
+	namespaces := scope.Namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{""}
+	}
+	for _, namespace := range namespaces {
+		m.feeds[namespace] = newFeed(m, namespace)
+	}
+	return m
+}
+
+// Run follows the objects until ctx ends, through any fault.
+func (m *Mirror[T]) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, feed := range m.feeds {
+		running.Go(func() { feed.run(ctx) })
+	}
+	running.Wait()
+}
+
+// Resource returns what is mirrored.
+func (m *Mirror[T]) Resource() Resource[T] { return m.resource }
+
+// Ready waits until a namespace's objects have been read or that has failed, and
+// returns the failure. Once read they keep serving, whatever happens. An empty
+// namespace stands for all in the scope.
+func (m *Mirror[T]) Ready(ctx context.Context, namespace string) error {
+	feeds := []*feed[T]{m.feed(namespace)}
+	if namespace == "" {
+		feeds = slices.Collect(maps.Values(m.feeds))
+	} else if feeds[0] == nil {
+		return fmt.Errorf("the namespace %s is not among the controller's --namespaces", namespace)
+	}
+	for _, feed := range feeds {
+		if err := feed.ready(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Mirror[T]) feed(namespace string) *feed[T] {
+	if all := m.feeds[""]; all != nil {
+		return all
+	}
+	return m.feeds[namespace]
+}
+
+// Get returns nil for an object that is not there.
+func (m *Mirror[T]) Get(name Name) T {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.objects[name]
+}
+
+// All returns the objects in no order.
+func (m *Mirror[T]) All() []T {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Collect(maps.Values(m.objects))
+}
+
+// Write runs a request that creates or changes an object within the scope, and
+// keeps the result.
+func (m *Mirror[T]) Write(name Name, request func() (T, error)) (T, error) {
+	m.mu.Lock()
+	w := m.writing[name]
+	if w == nil {
+		w = &write[T]{before: m.objects[name]}
+		m.writing[name] = w
+	}
+	w.callers++
+	m.mu.Unlock()
+
+	written, err := request()
+
+	m.mu.Lock()
+	if err == nil {
+		if feed := m.feed(name.Namespace); feed != nil && newer(versionOf(written), feed.seen) && newer(versionOf(written), versionOf(m.objects[name])) {
+			m.objects[name], m.ahead[name] = written, true
+		}
+		w.before = written
+	}
+	before, after := w.before, m.objects[name]
+	w.callers--
+	last := w.callers == 0
+	if last {
+		delete(m.writing, name)
+	}
+	m.mu.Unlock()
+	if last {
+		m.tell(before, after)
+	}
+	return written, err
+}
+
+// set records what the watch says of a name as of a version, with nil for a
+// deletion, and returns what to tell. The caller holds mu.
+func (m *Mirror[T]) set(name Name, object T, version string) (before, after T) {
+	before = m.objects[name]
+	if m.ahead[name] && newer(versionOf(before), version) {
+		return before, before
+	}
+	delete(m.ahead, name)
+	if IsNil(object) {
+		delete(m.objects, name)
+	} else {
+		m.objects[name] = object
+	}
+	if m.writing[name] != nil {
+		return before, before
+	}
+	return before, object
+}
+
+func (m *Mirror[T]) tell(before, after T) {
+	if m.handlers.Changed != nil && versionOf(before) != versionOf(after) {
+		m.handlers.Changed(before, after)
+	}
+}
+
+// IsNil reports whether an object is absent.
+func IsNil[T Object](object T) bool {
+	var none T
+	return Object(object) == Object(none)
+}
+
+func versionOf[T Object](object T) string {
+	if IsNil(object) {
+		return ""
+	}
+	return object.GetResourceVersion()
+}
+
+// newer compares resource versions, of which the empty one is the oldest.
+func newer(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return order > 0 || err != nil && b == ""
+}

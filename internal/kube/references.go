@@ -1,0 +1,180 @@
+package kube
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/fields"
+)
+
+// References is the running index of who has looked at which object. It watches
+// an object by name from the first look until the last observer lets go, so
+// whatever nobody refers to costs nothing.
+type References struct {
+	ctx     context.Context
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	topics map[Topic]*topic
+}
+
+// A Topic is an object that can be observed, or all of a resource if it has no Name.
+type Topic struct {
+	Resource string
+	Name     Name
+}
+
+type topic struct {
+	id           Topic
+	observations map[*observation]struct{}
+	// mirror and stop are set if the topic has a watch of its own.
+	mirror interface{ Run(context.Context) }
+	stop   context.CancelFunc
+}
+
+// An observation is one answer that an Observer was given.
+type observation struct {
+	observer *Observer
+	topic    *topic
+	// outdated is nil while the observation only holds the topic open.
+	outdated func() bool
+}
+
+// NewReferences returns an index whose watches end with ctx.
+func NewReferences(ctx context.Context) *References {
+	return &References{ctx: ctx, topics: map[Topic]*topic{}}
+}
+
+// Wait returns once the watches have ended.
+func (r *References) Wait() { r.running.Wait() }
+
+// Changed wakes the observers of a topic whose answers would now differ.
+func (r *References) Changed(id Topic) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if topic := r.topics[id]; topic != nil {
+		topic.wake()
+	}
+}
+
+// ChangedAll is Changed for every topic of a resource.
+func (r *References) ChangedAll(resource string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, topic := range r.topics {
+		if id.Resource == resource {
+			topic.wake()
+		}
+	}
+}
+
+func (t *topic) wake() {
+	for o := range t.observations {
+		if o.outdated != nil && o.outdated() {
+			o.observer.wake()
+		}
+	}
+}
+
+// An Observer is one dependent of References. It is not for concurrent use.
+type Observer struct {
+	references    *References
+	wake          func()
+	kept, current []*observation
+}
+
+// Observer returns a dependent for which wake, which must not block, is called
+// when an answer it was given is outdated.
+func (r *References) Observer(wake func()) *Observer { return &Observer{references: r, wake: wake} }
+
+// Commit keeps what was observed since the last Commit, and lets go of the rest.
+func (o *Observer) Commit() {
+	r := o.references
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, old := range o.kept {
+		topic := old.topic
+		if delete(topic.observations, old); len(topic.observations) == 0 {
+			delete(r.topics, topic.id)
+			if topic.stop != nil {
+				topic.stop()
+			}
+		}
+	}
+	o.kept, o.current = o.current, nil
+}
+
+// hold needs the lock of References.
+func (o *Observer) hold(id Topic) *observation {
+	topics := o.references.topics
+	if topics[id] == nil {
+		topics[id] = &topic{id: id, observations: map[*observation]struct{}{}}
+	}
+	held := &observation{observer: o, topic: topics[id]}
+	held.topic.observations[held] = struct{}{}
+	o.current = append(o.current, held)
+	return held
+}
+
+// Observe returns what read gives, and wakes the observer when the topic has
+// changed and read would give something else. read must not block.
+func Observe[V any](o *Observer, id Topic, read func() (V, error), same func(a, b V) bool) (V, error) {
+	o.references.mu.Lock()
+	defer o.references.mu.Unlock()
+	return answer(o.hold(id), read, same)
+}
+
+func answer[V any](held *observation, read func() (V, error), same func(a, b V) bool) (V, error) {
+	value, err := read()
+	held.outdated = func() bool {
+		now, nowErr := read()
+		if err != nil || nowErr != nil {
+			return err == nil || nowErr == nil || err.Error() != nowErr.Error()
+		}
+		return !same(value, now)
+	}
+	return value, err
+}
+
+// Refer is Observe for an object that References has to watch itself, or for all
+// of a resource if name is empty. It waits for the first sight of it.
+func Refer[T Object, V any](o *Observer, resource Resource[T], name Name, read func(*Mirror[T]) (V, error), same func(a, b V) bool) (V, error) {
+	r, id := o.references, Topic{resource.GroupResource().String(), name}
+	r.mu.Lock()
+	held := o.hold(id)
+	if held.topic.mirror == nil {
+		r.watch(held.topic, NewMirror(resource, byName(name), Handlers[T]{
+			Changed: func(_, _ T) { r.Changed(id) },
+			Status:  func(error) { r.Changed(id) },
+		}))
+	}
+	mirror := held.topic.mirror.(*Mirror[T])
+	r.mu.Unlock()
+
+	_ = mirror.Ready(r.ctx, "") // asked again below, when it no longer waits
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return answer(held, func() (value V, err error) {
+		if err := mirror.Ready(r.ctx, ""); err != nil {
+			return value, err
+		}
+		return read(mirror)
+	}, same)
+}
+
+func (r *References) watch(topic *topic, mirror interface{ Run(context.Context) }) {
+	ctx, stop := context.WithCancel(r.ctx)
+	topic.mirror, topic.stop = mirror, stop
+	r.running.Go(func() { mirror.Run(ctx) })
+}
+
+func byName(name Name) Scope {
+	var scope Scope
+	if name.Namespace != "" {
+		scope.Namespaces = []string{name.Namespace}
+	}
+	if name.Name != "" {
+		scope.Fields = fields.OneTermEqualSelector("metadata.name", name.Name).String()
+	}
+	return scope
+}
