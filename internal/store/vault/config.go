@@ -1,0 +1,99 @@
+// Package vault reads from the key/value engines of Vault and OpenBao.
+//
+// A name is a secret's path, and its value is a JSON object. A version is a
+// number. Tags are a secret's custom metadata.
+package vault
+
+import (
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+// Config is an engine of a server, and as whom to read it.
+type Config struct {
+	// Address is the server's URL, such as https://vault.example.com:8200.
+	Address   string
+	Namespace string
+
+	Engine Engine
+	// Mount is the engine's path. If it is empty, each name starts with its
+	// mount: what comes before "/data/" for KV2, or else the first segment.
+	Mount string
+	// TrimMount lets a name repeat the Mount, and for KV2 "data/" after it.
+	TrimMount bool
+
+	// CA holds the PEM certificates to trust in place of the system's.
+	CA []byte
+	// ClientCertificate and ClientKey are PEM, for mutual TLS and for Cert.
+	ClientCertificate, ClientKey secret.Value
+	// Headers go with every request.
+	Headers map[string]string
+
+	Auth Auth
+}
+
+// An Engine says how a name becomes a request.
+type Engine int
+
+const (
+	// KV2 is the versioned key/value engine.
+	KV2 Engine = iota
+	// KV1 is the key/value engine without versions and metadata.
+	KV1
+	// Raw takes a name for the whole API path after /v1/, and ignores Mount. The
+	// value is the answer's data, or the data within it if KV2 gave the answer.
+	// An answer with a lease is refused, since each read would make a new one.
+	Raw
+)
+
+// A Method is a way to log in. Its text is the path where it is usually mounted.
+type Method string
+
+// The methods, each with the fields of Auth that it uses.
+const (
+	None       Method = ""           // a proxy adds the token
+	Token      Method = "token"      // Secret
+	AppRole    Method = "approle"    // RoleID, and Secret if the role binds one
+	Kubernetes Method = "kubernetes" // Role, and Secret or else Account
+	JWT        Method = "jwt"        // as Kubernetes; Role may be empty
+	Cert       Method = "cert"       // Role, which may be empty, and Config.ClientCertificate
+	UserPass   Method = "userpass"   // Username and Secret
+	LDAP       Method = "ldap"       // Username and Secret
+)
+
+// Auth says how to get a token.
+type Auth struct {
+	Method Method
+	// Mount is the method's path after auth/. It defaults to the Method's text.
+	Mount string
+	// Namespace is where to log in. It defaults to the Config's; "/" is the root.
+	Namespace string
+
+	Role     string
+	RoleID   secret.Value
+	Username string
+	// Secret is the token, secret id, JWT or password. A line break at its end
+	// is ignored.
+	Secret secret.Value
+	// Account is the service account whose token logs in, made for Audiences.
+	Account   store.ServiceAccount
+	Audiences []string
+}
+
+func (a Auth) usesAccount() bool {
+	return (a.Method == Kubernetes || a.Method == JWT) && a.Secret.IsZero()
+}
+
+// Traits implements [store.Config].
+func (c Config) Traits() store.Traits {
+	return store.Traits{
+		Backend:   "vault",
+		Ambient:   c.Auth.usesAccount() && c.Auth.Account == store.ServiceAccount{},
+		Endpoints: []string{c.Address},
+	}
+}
+
+// Open implements [store.Config].
+func (c Config) Open(store.Env) (store.Reader, error) {
+	return nil, store.Errorf(store.Invalid, "this backend is not built yet")
+}
