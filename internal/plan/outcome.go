@@ -46,6 +46,7 @@ const (
 	NotAllowed       Reason = "NotAllowed"
 	ValueNotFound    Reason = "ValueNotFound"
 	InvalidValue     Reason = "InvalidValue"
+	CannotDecrypt    Reason = "CannotDecrypt"
 	TemplateFailed   Reason = "TemplateFailed"
 	InvalidOutput    Reason = "InvalidOutput"
 	SecretConflict   Reason = "SecretConflict"

@@ -1,0 +1,61 @@
+package sealedsecret
+
+import (
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/sealing"
+	"cistern.dev/cistern/internal/secret"
+)
+
+// items turns one object's ciphertexts into sources.
+type items struct {
+	opener *sealing.Opener
+	object metav1.Object
+	// sealedAs is the template's metadata, where kubeseal notes what it sealed for.
+	sealedAs metav1.Object
+}
+
+// source checks the ciphertext's form at once, and leaves the costly part for later.
+func (i items) source(field, key, text string) (plan.Source, error) {
+	ciphertext, err := sealing.Parse(text)
+	if err != nil {
+		return plan.Source{}, i.explain(field, err)
+	}
+	return plan.Source{Field: field, Key: key, Compute: func() (secret.Value, error) {
+		value, err := i.opener.Open(ciphertext)
+		return value, i.explain(field, err)
+	}}, nil
+}
+
+func (i items) explain(field string, err error) error {
+	switch {
+	case errors.Is(err, sealing.ErrNoKey):
+		return i.unopened(field)
+	case errors.Is(err, sealing.ErrNotBase64), errors.Is(err, sealing.ErrCutOff), errors.Is(err, sealing.ErrDamaged):
+		return plan.Problemf(plan.CannotDecrypt, field, "%v", err).Curef("copy all of kubeseal's output, or seal the value again")
+	}
+	return err
+}
+
+// unopened has to guess at the cause, since a wrong key and a wrong label look the same.
+func (i items) unopened(field string) error {
+	problem := plan.Problemf(plan.CannotDecrypt, field, "no key could decrypt secret for %s", place(i.object))
+	if noted := i.sealedAs; noted.GetName() != "" && noted.GetNamespace() != "" && sealing.LabelOf(noted) != sealing.LabelOf(i.object) {
+		problem.Cause += ", and spec.template.metadata says that it was sealed for " + place(noted)
+		return problem.Curef("give the object that name, namespace and scope annotation, or seal the value again")
+	}
+	problem.Cause += ": it was sealed for another name, namespace or scope, or with a key that is not here"
+	return problem.Curef("seal the value again or restore the key, which is tried at once")
+}
+
+func place(object metav1.Object) string {
+	scope := sealing.ScopeOf(object)
+	if scope == sealing.ClusterWide {
+		return "any namespace (scope cluster-wide)"
+	}
+	return fmt.Sprintf("%q (scope %s)", sealing.LabelOf(object), scope)
+}

@@ -1,0 +1,101 @@
+// Package sealedsecret is the front-end of the SealedSecrets that kubeseal makes.
+package sealedsecret
+
+import (
+	"embed"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/sealing"
+)
+
+// CRDs holds the kind's definition.
+//
+//go:embed *.yaml
+var CRDs embed.FS
+
+// The kind's API group and name.
+const (
+	Group = "bitnami.com"
+	Kind  = "SealedSecret"
+)
+
+// Someone is likely to be waiting for an object that is younger than this.
+const fresh = 10 * time.Second
+
+type spec struct {
+	EncryptedData map[string]string `json:"encryptedData"`
+	Data          string            `json:"data"`
+	Template      template          `json:"template"`
+}
+
+type template struct {
+	// Metadata is read leniently, as kubeseal copies all of its input's here.
+	Metadata  json.RawMessage   `json:"metadata"`
+	Type      string            `json:"type"`
+	Immutable bool              `json:"immutable"`
+	Data      map[string]string `json:"data"`
+}
+
+// Kinds returns SealedSecret. Objects whose labels do not match are left to
+// another controller. Plan the kind again whenever the keys change.
+func Kinds(keys *sealing.Keyring, selector labels.Selector) []frontend.Kind {
+	return []frontend.Kind{{
+		Group: Group, Versions: []string{"v1alpha1"}, Name: Kind, Resource: "sealedsecrets", Report: report,
+		Plan: func(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan, error) {
+			if !selector.Matches(labels.Set(object.Labels)) {
+				return plan.Plan{}, frontend.ErrNotOurs
+			}
+			opener := keys.Opener(object)
+			opener.Urgent = awaited(object, snapshot.Now())
+			return translate(object, opener)
+		},
+	}}
+}
+
+// awaited reports whether an object was just created or edited.
+func awaited(object *frontend.Object, now time.Time) bool {
+	observed := frontend.StatusOf[status](object).ObservedGeneration
+	return now.Sub(object.CreationTimestamp.Time) < fresh || observed != 0 && observed != object.Generation
+}
+
+func translate(object *frontend.Object, opener *sealing.Opener) (plan.Plan, error) {
+	spec, err := frontend.Decode[spec]("spec", object.Spec)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	var metadata metav1.ObjectMeta
+	if raw := spec.Template.Metadata; raw != nil && json.Unmarshal(raw, &metadata) != nil {
+		return plan.Plan{}, plan.Problemf(plan.InvalidSpec, "spec.template.metadata", "this is not a Secret's metadata").
+			Curef("keep its labels, annotations and finalizers, and remove the rest")
+	}
+	target, err := targetOf(object, metadata)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	items := items{opener: opener, object: object, sealedAs: &metadata}
+	if spec.Data != "" {
+		return translateWhole(spec, items, target)
+	}
+	target.Type, target.Immutable = spec.Template.Type, spec.Template.Immutable
+
+	content := &plan.Content{}
+	for _, key := range slices.Sorted(maps.Keys(spec.EncryptedData)) {
+		source, err := items.source("spec.encryptedData."+key, key, spec.EncryptedData[key])
+		if err != nil {
+			return plan.Plan{}, err
+		}
+		content.Sources = append(content.Sources, source)
+	}
+	for _, key := range slices.Sorted(maps.Keys(spec.Template.Data)) {
+		content.Templates = append(content.Templates, plan.Template{Field: "spec.template.data." + key, Key: key, Text: spec.Template.Data[key]})
+	}
+	return plan.Plan{Content: content, Secret: target, Refresh: plan.Refresh{Witness: newWitness(opener, spec)}}, nil
+}

@@ -1,0 +1,110 @@
+package sealing
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// KeyLabel is "active" on the Secrets that hold the keys in use.
+const KeyLabel = Prefix + "sealed-secrets-key"
+
+const activeKeys = KeyLabel + "=active"
+
+// A Keeper keeps a Keyring filled from the key Secrets, and adds a key when one
+// is due. It never changes or deletes one.
+type Keeper struct {
+	ring    *Keyring
+	policy  Policy
+	log     *slog.Logger
+	secrets kube.Resource[*corev1.Secret]
+	// The first releases of Sealed Secrets had one key, known by its name alone.
+	labelled, legacy *kube.Mirror[*corev1.Secret]
+	// stale and loaded have one slot each.
+	stale, loaded chan struct{}
+	// parsed holds the key, or nil, for each resource version.
+	parsed map[string]*Key
+}
+
+// NewKeeper takes a Policy that has passed its Check.
+func NewKeeper(client *kube.Client, ring *Keyring, policy Policy, log *slog.Logger) *Keeper {
+	k := &Keeper{
+		ring: ring, policy: policy, log: log, secrets: kube.Core[*corev1.Secret](client, "secrets"),
+		stale: make(chan struct{}, 1), loaded: make(chan struct{}, 1),
+	}
+	handlers := kube.Handlers[*corev1.Secret]{
+		Changed: func(_, _ *corev1.Secret) { signal(k.stale) },
+		Status:  func(error) { signal(k.stale) },
+	}
+	home := []string{policy.Namespace}
+	k.labelled = kube.NewMirror(k.secrets, kube.Scope{Namespaces: home, Labels: activeKeys}, handlers)
+	k.legacy = kube.NewMirror(k.secrets, kube.Scope{Namespaces: home, Fields: "metadata.name=" + policy.Prefix}, handlers)
+	return k
+}
+
+// Run calls changed whenever the keys have, until ctx ends. It makes a key only
+// while mayRenew says that this is the one replica to do so.
+func (k *Keeper) Run(ctx context.Context, changed func(), mayRenew func() bool) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { k.labelled.Run(ctx) })
+	running.Go(func() { k.legacy.Run(ctx) })
+	running.Go(func() { k.renew(ctx, mayRenew) })
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-k.stale:
+		}
+		if k.reload(ctx) {
+			changed()
+		}
+	}
+}
+
+func (k *Keeper) reload(ctx context.Context) (changed bool) {
+	// A passing fault leaves the Keyring pending, and so every status as it is.
+	if err := cmp.Or(k.labelled.Ready(ctx, ""), k.legacy.Ready(ctx, "")); err != nil {
+		return apierrors.IsForbidden(err) && k.ring.fail(
+			plan.Problemf(plan.APIError, "", "the sealing keys cannot be read: %v", err).
+				Curef("let Cistern list and watch Secrets in %s, or correct --key-namespace", k.policy.Namespace))
+	}
+	var keys []*Key
+	parsed := map[string]*Key{}
+	for _, from := range append(k.labelled.All(), k.legacy.All()...) {
+		version := from.ResourceVersion
+		if _, twice := parsed[version]; twice {
+			continue
+		}
+		key, known := k.parsed[version]
+		if !known {
+			var err error
+			if key, err = k.policy.read(from); err != nil {
+				k.log.Warn("a sealing key is faulty", "secret", kube.NameOf(from), "error", err)
+			}
+		}
+		if parsed[version] = key; key != nil {
+			keys = append(keys, key)
+		}
+	}
+	k.parsed = parsed
+	if changed = k.ring.Set(keys...); changed {
+		k.log.Info("read the sealing keys", "namespace", k.policy.Namespace, "keys", len(keys))
+	}
+	signal(k.loaded)
+	return changed
+}
+
+func signal(slot chan<- struct{}) {
+	select {
+	case slot <- struct{}{}:
+	default:
+	}
+}

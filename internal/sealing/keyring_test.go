@@ -1,0 +1,34 @@
+package sealing
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAnUrgentOperationPassesABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ring := NewKeyring()
+		var running sync.WaitGroup
+		var started atomic.Int64
+		for range 20 * cap(ring.cores) {
+			running.Go(func() {
+				defer ring.takeCore(false)()
+				started.Add(1)
+				time.Sleep(time.Second)
+			})
+		}
+		synctest.Wait()
+		if int(started.Load()) != cap(ring.cores) {
+			t.Errorf("%d operations run on %d cores", started.Load(), cap(ring.cores))
+		}
+		start := time.Now()
+		ring.takeCore(true)()
+		if waited := time.Since(start); waited != time.Second {
+			t.Errorf("waited for %v, want one operation's time", waited)
+		}
+		running.Wait()
+	})
+}

@@ -1,0 +1,100 @@
+package sealing
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/secret"
+)
+
+// An Opener opens the items of one object, one after the other.
+type Opener struct {
+	// Urgent goes ahead of the Openers that are not.
+	Urgent bool
+
+	ring             *Keyring
+	namespace, label string
+	// last is the id of the key that opened the last item, or did before.
+	last string
+	// aloof neither uses nor adds to what the Keyring remembers.
+	aloof bool
+}
+
+// Opener returns an Opener for the name, namespace and scope of an object.
+func (r *Keyring) Opener(object metav1.Object) *Opener {
+	return &Opener{ring: r, namespace: object.GetNamespace(), label: LabelOf(object)}
+}
+
+// Open fails with ErrNoKey, ErrDamaged, plan.ErrPending while the keys are being
+// read, or the reason why they cannot be. It tries no key twice on a ciphertext.
+func (o *Opener) Open(c Ciphertext) (secret.Value, error) {
+	var tried attempt
+	wrapped := sha256.Sum256(c.wrapped)
+	digest := sha256.Sum256(append(wrapped[:], o.label...))
+	if !o.aloof {
+		known, _ := o.ring.attempts.Get(digest)
+		tried, _ = known.(attempt)
+	}
+	if o.ring.byID(tried.opener) == nil {
+		err := o.search(c, &tried)
+		if !o.aloof {
+			o.ring.attempts.Add(digest, tried)
+		}
+		if err != nil {
+			return secret.Value{}, err
+		}
+	}
+	o.last = tried.opener
+	return c.open(tried.session)
+}
+
+// search tries the keys in order of likelihood.
+func (o *Opener) search(c Ciphertext, tried *attempt) error {
+	*tried = attempt{failed: slices.Clone(tried.failed)}
+	for {
+		key, err := o.ring.likeliest(c, tried.failed, o.last, o.namespace)
+		if err != nil {
+			return err
+		}
+		release := o.ring.takeCore(o.Urgent)
+		o.ring.operations.Add(1)
+		session, ok := key.unwrap(c, o.label)
+		release()
+		if !ok {
+			tried.failed = append(tried.failed, key.id)
+			continue
+		}
+		if key.id != o.last && !o.aloof {
+			o.ring.learn(key, o.namespace)
+		}
+		*tried = attempt{opener: key.id, session: session}
+		return nil
+	}
+}
+
+// Prove returns a proof of a claim about what was opened, or "" if nothing was.
+// It is keyed by the key that opened it, so it can be stored in the open and
+// lasts as long as that key is held.
+func (o *Opener) Prove(claim []byte) string {
+	key := o.ring.byID(o.last)
+	if key == nil {
+		return ""
+	}
+	mac := hmac.New(sha256.New, key.prover.Bytes())
+	label := sha256.Sum256([]byte(o.label))
+	mac.Write(label[:])
+	mac.Write(claim)
+	return key.id + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:16])
+}
+
+// Proves reports whether proof is what Prove gave for this claim and label. A
+// proof that fails still tells which key to try first.
+func (o *Opener) Proves(claim []byte, proof string) bool {
+	o.last, _, _ = strings.Cut(proof, ".")
+	return proof != "" && hmac.Equal([]byte(proof), []byte(o.Prove(claim)))
+}

@@ -1,0 +1,68 @@
+package sealing
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/kube"
+)
+
+const (
+	lookEvery  = time.Second // which costs no request
+	retryAfter = 5 * time.Second
+)
+
+// renew adds a key whenever one is due, once the keys have been read.
+func (k *Keeper) renew(ctx context.Context, mayRenew func() bool) {
+	select {
+	case <-k.loaded:
+	case <-ctx.Done():
+		return
+	}
+	trouble := kube.Trouble{Log: k.log, What: "creating a sealing key"}
+	var private *rsa.PrivateKey // kept across failed tries, as it takes seconds to make
+	for pause := time.Duration(0); kube.Sleep(ctx, pause); {
+		if pause = lookEvery; !k.policy.due(k.ring.sealer(), time.Now()) || !mayRenew() {
+			continue
+		}
+		var err error
+		if private == nil {
+			private, err = rsa.GenerateKey(rand.Reader, k.policy.Bits)
+		}
+		if err == nil {
+			err = k.add(ctx, private, mayRenew)
+		}
+		if trouble.Note(ctx, err); err != nil {
+			pause = retryAfter
+		} else {
+			private = nil
+		}
+	}
+}
+
+// add stores a key unless it is no longer needed. It asks the server, since the
+// watch may not yet show a key that this replica or the last owner just made.
+func (k *Keeper) add(ctx context.Context, private *rsa.PrivateKey, mayRenew func() bool) error {
+	stored, err := k.secrets.List(ctx, k.policy.Namespace, metav1.ListOptions{LabelSelector: activeKeys})
+	if err != nil {
+		return err
+	}
+	for _, from := range stored.Items {
+		if key, _ := k.policy.read(from); key != nil && key.certificate != nil && !k.policy.due(key, time.Now()) {
+			return nil
+		}
+	}
+	wanted, err := k.policy.secretFor(private, time.Now())
+	if err != nil || !mayRenew() {
+		return err
+	}
+	created, err := k.secrets.Create(ctx, wanted)
+	if err == nil {
+		k.log.Info("created a sealing key; back it up", "secret", kube.NameOf(created))
+	}
+	return err
+}
