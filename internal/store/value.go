@@ -27,3 +27,11 @@ func (v Value) SameContent(other Value) bool {
 		maps.EqualFunc(v.Fields, other.Fields, secret.Value.Equal) &&
 		maps.Equal(v.Tags, other.Tags)
 }
+
+// Annotated is Described for a store that has annotations beside its tags. The
+// JSON object holds one object of "annotations" and one of "labels".
+func Annotated(labels, annotations map[string]string) Value {
+	value := Described(labels)
+	value.Data = secret.New(`{"annotations":` + Described(annotations).Data.Text() + `,"labels":` + value.Data.Text() + `}`)
+	return value
+}

@@ -1,0 +1,57 @@
+package azurekeyvault
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+var errIncomplete = store.Errorf(store.Unavailable, "the vault's answer is incomplete")
+
+// refusal says what an answer other than a success means. Only error codes are
+// passed on: the vault's sentences hold addresses and request ids.
+func refusal(response *http.Response) *store.Error {
+	var body struct {
+		Error struct {
+			Code       string
+			InnerError struct{ Code string }
+		}
+	}
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&body) // the status alone will do
+	code, status := cmp.Or(body.Error.InnerError.Code, body.Error.Code), response.StatusCode
+	if !isWord(code, 64) {
+		code = http.StatusText(status)
+	}
+	switch {
+	case status == http.StatusNotFound && slices.Contains([]string{"SecretNotFound", "CertificateNotFound", "KeyNotFound"}, body.Error.Code):
+		return store.Errorf(store.NotFound, "it does not exist or is deleted")
+	case status == http.StatusForbidden && slices.Contains([]string{"SecretDisabled", "CertificateDisabled", "KeyDisabled"}, code):
+		return store.Errorf(store.NotFound, "it is disabled")
+	case status == http.StatusForbidden:
+		return store.Errorf(store.Denied, "the vault denies access (%s)", code)
+	case status == http.StatusUnauthorized:
+		return store.Errorf(store.Unauthenticated, "the vault refuses the token, which has expired or is for another tenant")
+	case status == http.StatusTooManyRequests:
+		return &store.Error{Failure: store.Throttled, Message: "the vault is throttling", RetryAfter: store.RetryAfter(response.Header)}
+	case status == http.StatusBadRequest:
+		return store.Errorf(store.Invalid, "the vault refuses the request (%s)", code)
+	}
+	// A 404 without its code comes from something in between, and proves nothing.
+	failure := store.Errorf(store.Unavailable, "the vault answered with HTTP %d", status)
+	failure.RetryAfter = store.RetryAfter(response.Header)
+	return failure
+}
+
+// about names the subject of a failure, unless it is the whole vault's, whose
+// words must not depend on which call met it.
+func about(subject string, err error) error {
+	failure := *store.AsError(err)
+	if !failure.Failure.Passing() && failure.Failure != store.Unauthenticated {
+		failure.Message = subject + ": " + failure.Message
+	}
+	return &failure
+}

@@ -1,0 +1,176 @@
+package gcpsecretmanager
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/metadata"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+	"golang.org/x/oauth2/google/externalaccount"
+
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/store/oauth"
+)
+
+const scope = "https://www.googleapis.com/auth/cloud-platform"
+
+// nodeClient reaches the metadata server, whose address is the SDK's own choice
+// and link-local. No proxy could stand in for the node.
+var nodeClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}
+
+// Login implements [store.Authenticator].
+func (r *reader) Login(ctx context.Context) (time.Duration, error) {
+	exchange := &oauth.Exchange{Context: ctx, Transport: r.transport, Issuer: "Google"}
+	// A source keeps its token, even a refused one, so each login has a new one.
+	source, project, err := r.tokenSource(context.WithValue(ctx, oauth2.HTTPClient, exchange.Client()), exchange)
+	if err != nil {
+		return 0, err
+	}
+	token, err := source.Token()
+	if err != nil || token.AccessToken == "" {
+		return 0, exchange.Failure(store.Errorf(store.Unauthenticated, "the Google credentials give no token: they are malformed, or the metadata server has none"))
+	}
+	if r.config.Impersonate != "" {
+		exchange.Issuer = "Google, asked for a token of " + r.config.Impersonate + ","
+		if token, err = r.impersonate(ctx, exchange.Client(), token); err != nil {
+			return 0, exchange.Failure(store.AsError(err))
+		}
+	}
+	r.project.Store(new(cmp.Or(r.config.Project, project)))
+	return r.bearer.Keep(token.AccessToken, token.Expiry), nil
+}
+
+// tokenSource also returns the project that the identity belongs to, if known.
+func (r *reader) tokenSource(ctx context.Context, exchange *oauth.Exchange) (oauth2.TokenSource, string, error) {
+	c := r.config
+	switch {
+	case !c.Key.IsZero():
+		key, err := parseKey(c.Key)
+		return key.tokenSource(ctx), key.ProjectID, err
+	case !c.AWS.AccessKeyID.IsZero():
+		source, err := federate(ctx, externalaccount.Config{
+			Audience: c.Provider, SubjectTokenType: "urn:ietf:params:aws:token-type:aws4_request", AwsSecurityCredentialsSupplier: awsSupplier(c.AWS),
+		})
+		return source, "", err
+	case c.Account != store.ServiceAccount{}:
+		return r.accountSource(ctx)
+	}
+	// The operator's own file may name a token source on the node.
+	exchange.Transport = http.DefaultTransport
+	credentials, err := google.FindDefaultCredentials(ctx, scope)
+	if err != nil {
+		return nil, "", store.Errorf(store.Unauthenticated, "the controller has no application default credentials for Google")
+	}
+	return credentials.TokenSource, credentials.ProjectID, nil
+}
+
+func (r *reader) accountSource(ctx context.Context) (oauth2.TokenSource, string, error) {
+	provider, audiences := r.config.Provider, r.config.Audiences
+	if provider == "" {
+		if err := r.cluster.complete(ctx); err != nil {
+			return nil, "", err
+		}
+		pool := r.cluster.Project + ".svc.id.goog"
+		provider = fmt.Sprintf("identitynamespace:%s:https://container.googleapis.com/v1/projects/%s/locations/%s/clusters/%s",
+			pool, r.cluster.Project, r.cluster.Location, r.cluster.Name)
+		if !slices.Contains(audiences, pool) {
+			audiences = append([]string{pool}, audiences...)
+		}
+	} else if len(audiences) == 0 {
+		audiences = []string{"https:" + provider}
+	}
+	token, err := r.env.Token(ctx, r.config.Account, audiences)
+	if err != nil {
+		return nil, "", store.AsError(err)
+	}
+	source, err := federate(ctx, externalaccount.Config{
+		Audience: provider, SubjectTokenType: "urn:ietf:params:oauth:token-type:jwt", SubjectTokenSupplier: tokenSupplier(token),
+	})
+	return source, r.cluster.Project, err
+}
+
+// complete asks the metadata server for what is missing.
+func (c *Cluster) complete(ctx context.Context) error {
+	for _, part := range []struct {
+		field *string
+		path  string
+	}{{&c.Project, "project/project-id"}, {&c.Location, "instance/attributes/cluster-location"}, {&c.Name, "instance/attributes/cluster-name"}} {
+		if *part.field != "" {
+			continue
+		}
+		text, err := metadata.NewClient(nodeClient).GetWithContext(ctx, part.path)
+		if err != nil {
+			return store.Errorf(store.Unauthenticated, "the store does not say which GKE cluster or workload identity provider "+
+				"trusts its service account, and no metadata server tells %s", part.path)
+		}
+		*part.field = strings.TrimSpace(text)
+	}
+	return nil
+}
+
+func federate(ctx context.Context, config externalaccount.Config) (oauth2.TokenSource, error) {
+	config.Scopes = []string{scope}
+	config.TokenURL = cmp.Or(override("STS"), "https://sts.googleapis.com") + "/v1/token"
+	source, err := externalaccount.NewTokenSource(ctx, config)
+	if err != nil {
+		return nil, store.Errorf(store.Invalid, "the workload identity settings are incomplete")
+	}
+	return source, nil
+}
+
+type tokenSupplier secret.Value
+
+func (t tokenSupplier) SubjectToken(context.Context, externalaccount.SupplierOptions) (string, error) {
+	return secret.Value(t).Text(), nil
+}
+
+type awsSupplier AWSCredentials
+
+func (a awsSupplier) AwsRegion(context.Context, externalaccount.SupplierOptions) (string, error) {
+	return a.Region, nil
+}
+
+func (a awsSupplier) AwsSecurityCredentials(context.Context, externalaccount.SupplierOptions) (*externalaccount.AwsSecurityCredentials, error) {
+	return &externalaccount.AwsSecurityCredentials{
+		AccessKeyID:     strings.TrimSpace(a.AccessKeyID.Text()),
+		SecretAccessKey: strings.TrimSpace(a.SecretAccessKey.Text()),
+		SessionToken:    strings.TrimSpace(a.SessionToken.Text()),
+	}, nil
+}
+
+// impersonate trades a token for one of the Config's Google service account.
+func (r *reader) impersonate(ctx context.Context, client *http.Client, token *oauth2.Token) (*oauth2.Token, error) {
+	const accounts = "projects/-/serviceAccounts/"
+	question := map[string][]string{"scope": {scope}}
+	for _, delegate := range r.config.Delegates {
+		question["delegates"] = append(question["delegates"], accounts+delegate)
+	}
+	body, _ := json.Marshal(question) // strings always encode
+	address := cmp.Or(override("IAMCREDENTIALS"), "https://iamcredentials.googleapis.com") + "/v1/" + accounts + r.config.Impersonate + ":generateAccessToken"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	token.SetAuthHeader(request)
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var answer struct {
+		AccessToken string
+		ExpireTime  time.Time
+	}
+	err = json.NewDecoder(response.Body).Decode(&answer)
+	return &oauth2.Token{AccessToken: answer.AccessToken, Expiry: answer.ExpireTime}, err
+}

@@ -1,0 +1,154 @@
+package kubernetes
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+const (
+	pageSize = 100
+	// renewal stays within the ten minutes that Env promises for a token.
+	renewal = 8 * time.Minute
+
+	// Listings and watches ask for no values.
+	metadataOnly     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+	metadataListOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
+
+// Login implements [store.Authenticator]. It tries the credentials on a path
+// that needs no right, so that a store without consumers knows its health too.
+func (r *reader) Login(ctx context.Context) (renewIn time.Duration, err error) {
+	if r.config.Kubeconfig.IsZero() && r.config.Account != (store.ServiceAccount{}) {
+		token, err := r.env.Token(ctx, r.config.Account, r.config.Audiences)
+		if err != nil {
+			return 0, store.AsError(err)
+		}
+		r.token.Store(&token)
+		renewIn = renewal
+	}
+	if err := r.client.Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error(); err != nil && !apierrors.IsForbidden(err) {
+		return 0, failure("log in", err)
+	}
+	return renewIn, nil
+}
+
+func (r *reader) secrets() *rest.Request {
+	return r.client.Get().Namespace(r.config.Namespace).Resource("secrets").MaxRetries(0)
+}
+
+// decode uses the standard decoder, whose errors the caller drops, because
+// client-go's would log a body that it cannot parse.
+func decode(result rest.Result, into any) error {
+	if err := result.Error(); err != nil {
+		return err
+	}
+	body, _ := result.Raw()
+	return json.Unmarshal(body, into)
+}
+
+func checkName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return store.Errorf(store.Invalid, "%q is no Secret name", name)
+	}
+	return nil
+}
+
+// Read implements [store.Reader].
+func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
+	if err := checkName(ref.Name); err != nil {
+		return store.Value{}, err
+	}
+	if ref.Version != "" {
+		return store.Value{}, store.Errorf(store.Invalid, "Kubernetes Secrets have no versions")
+	}
+	var found corev1.Secret
+	err := decode(r.secrets().Name(ref.Name).Do(ctx), &found)
+	switch {
+	case isAbsent(err):
+		return store.Value{}, store.Errorf(store.NotFound, "Secret %s/%s does not exist", r.config.Namespace, ref.Name)
+	case err != nil:
+		return store.Value{}, failure(fmt.Sprintf("get Secret %s/%s", r.config.Namespace, ref.Name), err)
+	case found.Name != ref.Name:
+		return store.Value{}, errNoAPIServer
+	}
+	var value store.Value
+	switch {
+	case !ref.Metadata:
+		value = content(found.Data)
+	case r.config.Annotations:
+		value = store.Annotated(found.Labels, found.Annotations)
+	default:
+		value = store.Described(found.Labels)
+	}
+	value.Revision = found.ResourceVersion
+	return value, nil
+}
+
+var errNoAPIServer = store.Errorf(store.Unavailable, "the endpoint does not answer as an API server does")
+
+// isAbsent takes only the API server's own word, not a 404 for a wrong path or
+// from something in between.
+func isAbsent(err error) bool {
+	answer, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Name != ""
+}
+
+// content gives each key's bytes in Fields. JSON cannot hold bytes that are not
+// UTF-8, so Data has those as base64.
+func content(data map[string][]byte) store.Value {
+	fields, texts := make(map[string]secret.Value, len(data)), make(map[string]string, len(data))
+	for key, bytes := range data {
+		fields[key] = secret.New(bytes)
+		if texts[key] = fields[key].Text(); !utf8.Valid(bytes) {
+			texts[key] = base64.StdEncoding.EncodeToString(bytes)
+		}
+	}
+	return store.Value{Data: store.Described(texts).Data, Fields: fields}
+}
+
+// Scope implements [store.Lister]: a namespace can only be listed whole.
+func (*reader) Scope(string) string { return "" }
+
+// List implements [store.Lister].
+func (r *reader) List(ctx context.Context, _, token string) (store.Page, error) {
+	request := r.secrets().Param("limit", strconv.Itoa(pageSize))
+	if token != "" {
+		request = request.Param("continue", token)
+	}
+	list, err := r.list(ctx, request)
+	if err != nil {
+		return store.Page{}, err
+	}
+	page := store.Page{Next: list.Continue}
+	for _, item := range list.Items {
+		page.Entries = append(page.Entries, store.Entry{Name: item.Name, Tags: item.Labels, Revision: item.ResourceVersion})
+	}
+	return page, nil
+}
+
+func (r *reader) list(ctx context.Context, request *rest.Request) (*metav1.PartialObjectMetadataList, error) {
+	var list metav1.PartialObjectMetadataList
+	if err := decode(request.SetHeader("Accept", metadataListOnly).Do(ctx), &list); err != nil {
+		return nil, failure("list Secrets in namespace "+r.config.Namespace, err)
+	}
+	if list.ResourceVersion == "" {
+		return nil, errNoAPIServer
+	}
+	return &list, nil
+}
