@@ -22,6 +22,8 @@ type Plan struct {
 	Refresh Refresh
 	// Secret says where the files go.
 	Secret *Secret
+	// Volume lets pods mount the files.
+	Volume *Volume
 	// Copies are objects to keep in many namespaces.
 	Copies *Copies
 }

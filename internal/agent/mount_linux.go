@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const harmless = unix.MS_NOSUID | unix.MS_NODEV
+
+func mount(source, target, kind string, flags uintptr, options string) error {
+	if err := unix.Mount(source, target, kind, flags, options); err != nil {
+		return &fs.PathError{Op: "mount", Path: target, Err: err}
+	}
+	return nil
+}
+
+// mountTmpfs leaves room for three sets of the largest size.
+func mountTmpfs(target string) error {
+	return mount("cistern", target, "tmpfs", harmless, "mode=0700,size=64m")
+}
+
+func bind(source, target string) error { return mount(source, target, "", unix.MS_BIND, "") }
+
+func bindReadOnly(source, target string) error {
+	if err := bind(source, target); err != nil {
+		return err
+	}
+	return mount("", target, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|harmless, "")
+}
+
+// unmountAll detaches, so that an open file cannot hold a pod's removal up.
+func unmountAll(target string) error {
+	for {
+		err := unix.Unmount(target, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+		if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
+			return nil
+		} else if err != nil {
+			return &fs.PathError{Op: "unmount", Path: target, Err: err}
+		}
+	}
+}
+
+// isMountPoint is exact for a tmpfs, each of which is a device of its own.
+func isMountPoint(path string) bool {
+	var self, parent unix.Stat_t
+	return unix.Lstat(path, &self) == nil && unix.Stat(filepath.Dir(path), &parent) == nil && self.Dev != parent.Dev
+}
+
+func isTmpfs(path string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(path, &stat) == nil && stat.Type == unix.TMPFS_MAGIC
+}
+
+func lock(dir string) (unlock func(), err error) {
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() { _ = file.Close() }, nil
+}
+
+// checkPropagation refuses a folder whose mounts the host would not see: pods
+// would start with empty volumes.
+func checkPropagation(dir string) error {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return fmt.Errorf("%w; set --kubelet-dir to the kubelet's root, and mount it at that path", err)
+	}
+	table, err := os.ReadFile("/proc/self/mountinfo")
+	if err != nil {
+		return err
+	}
+	longest, shared := 0, false
+	for line := range strings.Lines(string(table)) {
+		own, _, _ := strings.Cut(line, " - ")
+		fields := strings.Fields(own)
+		if len(fields) < 6 {
+			continue
+		}
+		point := strings.TrimSuffix(strings.ReplaceAll(fields[4], `\040`, " "), "/") + "/"
+		if strings.HasPrefix(resolved+"/", point) && len(point) >= longest {
+			longest, shared = len(point), strings.Contains(own, " shared:")
+		}
+	}
+	if !shared {
+		return fmt.Errorf("mounts under %s would not reach the host; mount it with mountPropagation: Bidirectional", dir)
+	}
+	return nil
+}

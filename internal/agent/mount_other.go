@@ -1,0 +1,16 @@
+//go:build !linux
+
+package agent
+
+import "errors"
+
+var errNotLinux = errors.New("the agent runs only on Linux")
+
+func checkPropagation(string) error     { return errNotLinux }
+func lock(string) (func(), error)       { return nil, errNotLinux }
+func mountTmpfs(string) error           { return errNotLinux }
+func bind(string, string) error         { return errNotLinux }
+func bindReadOnly(string, string) error { return errNotLinux }
+func unmountAll(string) error           { return errNotLinux }
+func isMountPoint(string) bool          { return false }
+func isTmpfs(string) bool               { return false }

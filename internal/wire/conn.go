@@ -1,0 +1,77 @@
+package wire
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	// Heartbeat is how often an agent shows that it is there.
+	Heartbeat = 10 * time.Second
+	// silence is how long a side may neither speak nor listen before it counts as gone.
+	silence = 3 * Heartbeat
+
+	// MaxRequest and MaxUpdate bound a message from the agent and from the hub.
+	MaxRequest = 64 << 10
+	MaxUpdate  = 16 << 20
+)
+
+// A Conn is one side of a stream. Many may send at once, and one may receive.
+type Conn struct {
+	conn  net.Conn
+	limit uint32
+	mu    sync.Mutex
+}
+
+// NewConn returns a Conn that refuses messages of more than limit bytes.
+func NewConn(conn net.Conn, limit uint32) *Conn { return &Conn{conn: conn, limit: limit} }
+
+// Close ends the stream.
+func (c *Conn) Close() { _ = c.conn.Close() }
+
+// A Message is what a stream carries.
+type Message interface {
+	Greeting | Hello | Request | Update
+}
+
+// Send writes one message, and ends the stream if it cannot.
+func Send[M Message](c *Conn, message M) error {
+	body, _ := json.Marshal(message) // messages are plain data
+	frame := append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.conn.SetWriteDeadline(time.Now().Add(silence)) // Write fails too, if this does
+	_, err := c.conn.Write(frame)
+	if err != nil {
+		c.Close()
+	}
+	return err
+}
+
+// Receive reads one message. After an error the stream is of no more use.
+func Receive[M Message](c *Conn) (message M, err error) {
+	_ = c.conn.SetReadDeadline(time.Now().Add(silence)) // Read fails too, if this does
+	var header [4]byte
+	if _, err := io.ReadFull(c.conn, header[:]); err != nil {
+		return message, err
+	}
+	length := binary.BigEndian.Uint32(header[:])
+	if length > c.limit {
+		return message, fmt.Errorf("a message has %d bytes, and the limit is %d", length, c.limit)
+	}
+	body := make([]byte, length)
+	if _, err := io.ReadFull(c.conn, body); err != nil {
+		return message, err
+	}
+	if json.Unmarshal(body, &message) != nil {
+		return message, errors.New("a message is malformed") // the decoder's error would quote it
+	}
+	return message, nil
+}
