@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// maxKeySize bounds the arithmetic that a key can ask for.
+const maxKeySize = 10_000
+
 // Blocks returns the PEM blocks of data, and passes over any text around them.
 func Blocks(data []byte) ([]*pem.Block, error) {
 	begin := []byte("-----BEGIN ")
@@ -67,6 +70,9 @@ func ParseKey(data []byte) (crypto.PrivateKey, error) {
 	for _, block := range blocks {
 		if !strings.HasSuffix(block.Type, "PRIVATE KEY") {
 			continue
+		}
+		if len(block.Bytes) > maxKeySize {
+			return nil, errors.New("the private key is longer than an RSA key of 16,384 bits")
 		}
 		if key, err := x509.ParsePKCS8PrivateKey(block.Bytes); err == nil {
 			return key, nil

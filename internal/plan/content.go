@@ -16,6 +16,11 @@ type Content struct {
 	Templates []Template
 	// OnlyTemplates leaves the sources' own keys out of the files.
 	OnlyTemplates bool
+	// NeedsKeys runs no template, and so gives no files, when the sources give no keys.
+	NeedsKeys bool
+	// Seed stands in for randomness in the salts that templates make. It is unique
+	// to the consumer, stable, and no secret: the object's UID.
+	Seed string
 }
 
 // A Source gives keys and values. Exactly one of Key, Extract and Find is set.
@@ -39,8 +44,14 @@ type Source struct {
 
 	// Optional gives no keys, in place of an error, when the value or property is missing.
 	Optional bool
-	Decode   Decoding
-	Rename   []Rename
+	// NeedsProperty keeps a missing property an error, even if Optional.
+	NeedsProperty bool
+	Decode        Decoding
+	// RefuseNUL makes a zero byte in a decoded value an error.
+	RefuseNUL bool
+	Rename    []Rename
+	// DropUnnamed leaves out a key that is empty or is renamed to nothing.
+	DropUnnamed bool
 }
 
 // A Selection picks names of a store. All its filters apply together.
@@ -61,20 +72,70 @@ const (
 	Base64    Decoding = "Base64"
 	Base64URL Decoding = "Base64URL"
 	Hex       Decoding = "Hex"
+	// Base64IfValid decodes either alphabet, and keeps what is in neither.
+	Base64IfValid Decoding = "Base64IfValid"
 )
 
-// A Rename replaces each match of From in a key with To, which may use $1.
+// A Rename is one step that changes a source's keys. Exactly one of From,
+// Template, Escape and Merge is set.
 type Rename struct {
+	// Field is where the object says this. The default is the source's rename.
+	Field string
+	// Each match of From becomes To, which may use $1.
 	From *regexp.Regexp
 	To   string
+	// Template gives the new key, and sees the old one as .value.
+	Template string
+	Escape   Escape
+	Merge    *Merge
 }
 
-// A Template is a Go text/template that gives one file.
+// An Escape says what becomes of a character that no key may hold.
+type Escape int
+
+// The escapes.
+const (
+	// Underscore gives "_".
+	Underscore Escape = iota + 1
+	// CodePoint gives "_U002f_" for a slash.
+	CodePoint
+)
+
+// A Merge joins values that are JSON objects, in order of their keys.
+type Merge struct {
+	// Into is a further key for the joined object. If it is empty, the object's
+	// members replace all keys.
+	Into string
+	// Last holds keys that are joined after all others. Each must exist, unless
+	// SkipMissing.
+	Last        []string
+	SkipMissing bool
+	// Overwrite lets a later member replace an earlier one, in place of an error.
+	Overwrite bool
+}
+
+// A Template is a Go text/template that gives one file, label or annotation. A
+// later one wins over an earlier one.
 type Template struct {
 	Field string
-	Key   string
-	Text  string
+	// Key names what Text gives. If it is empty, Text gives a YAML map of many.
+	Key    string
+	Text   string
+	Target Target
+	Decode Decoding
+	// Private says that Text is itself secret, and no error may quote it.
+	Private bool
 }
+
+// A Target is the part of Files that a template fills.
+type Target int
+
+// The targets.
+const (
+	ToData Target = iota
+	ToLabels
+	ToAnnotations
+)
 
 // Files is rendered content.
 type Files struct {

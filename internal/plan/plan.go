@@ -93,6 +93,8 @@ type Secret struct {
 	Immutable   bool
 	// DeleteIfEmpty deletes the Secret when there are no files.
 	DeleteIfEmpty bool
+	// KeepIfEmpty leaves the Secret as it is, or absent, when there are no files.
+	KeepIfEmpty bool
 
 	Claim Claim
 	// ClaimExisting, if set, replaces Claim for a Secret that exists. It is how

@@ -44,6 +44,7 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 	if err != nil {
 		return plan.Plan{}, err
 	}
+	content.Seed = string(object.UID)
 	status := frontend.StatusOf[v1.SecretBundleStatus](object)
 	return plan.Plan{
 		Content: content,

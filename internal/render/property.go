@@ -1,0 +1,109 @@
+package render
+
+import (
+	"maps"
+	"math"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render/exactjson"
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+const maxPath = 1024
+
+// A document is a value that is known to be JSON.
+type document struct {
+	text string
+	// members is nil unless the value is an object.
+	members keyed
+}
+
+func (r *rendering) parse(value secret.Value, source *plan.Source) (*document, error) {
+	if known := r.documents[value]; known != nil {
+		return known, nil
+	}
+	text, err := exactjson.Check(value.Text())
+	if err != nil {
+		return nil, plan.Problemf(plan.InvalidValue, "", "%s: %v", quote(source.Ref.Name), err).
+			Curef("store whole JSON there, or take the value as it is")
+	}
+	parsed := &document{text: text}
+	if root := gjson.Parse(text); root.IsObject() {
+		parsed.members = keyed{}
+		for name, member := range root.ForEach {
+			parsed.members[strings.Clone(name.Str)] = textOf(member)
+		}
+	}
+	if r.documents == nil {
+		r.documents = map[secret.Value]*document{}
+	}
+	r.documents[value] = parsed
+	return parsed, nil
+}
+
+// textOf gives a string without its quotes, null as nothing, and all else as it is written.
+func textOf(result gjson.Result) secret.Value {
+	if result.Type == gjson.Number && result.Raw != "" {
+		return secret.New(result.Raw)
+	}
+	return secret.New(result.String())
+}
+
+// property takes the member with exactly the property's name, or else what the
+// property leads to as a path.
+func (r *rendering) property(value store.Value, source *plan.Source) (store.Value, error) {
+	path := source.Property
+	if field, ok := value.Fields[path]; ok {
+		return store.Value{Data: field}, nil
+	}
+	parsed, err := r.parse(value.Data, source)
+	if err != nil {
+		return store.Value{}, err
+	}
+	if member, ok := parsed.members[path]; ok {
+		return store.Value{Data: member}, nil
+	}
+	if len(path) > maxPath || r.box.Spend(growth(path)*len(parsed.text)) != nil {
+		return store.Value{}, plan.Problemf(plan.InvalidSpec, "", "the property %s could take too much work", quote(path)).
+			Curef("use a simpler path, or a template")
+	}
+	result := gjson.Get(parsed.text, path)
+	if !result.Exists() {
+		return store.Value{}, plan.Problemf(plan.ValueNotFound, "", "%s has no property %s", quote(source.Ref.Name), quote(path)).
+			Curef("add it to the value, or correct its name")
+	}
+	return store.Value{Data: textOf(result)}, nil
+}
+
+// growth bounds how many times its input a path can give. Only gjson's
+// multipaths, literals and modifiers make anything; a plain path gives zero.
+func growth(path string) int {
+	count := func(part string) float64 { return float64(strings.Count(path, part)) }
+	multipaths, modifiers := count("[")+count("{"), count("@")
+	if multipaths+modifiers+count("!") == 0 {
+		return 0
+	}
+	length := float64(len(path))
+	factor := math.Pow(count(",")+2, multipaths) * math.Pow(2, modifiers) *
+		math.Pow(exactjson.MaxDepth*length, count("@pretty")+count("@dig")) * math.Pow(length, min(1, count("!")))
+	return int(min(factor, 1<<30))
+}
+
+func (r *rendering) members(value store.Value, source *plan.Source) (keyed, error) {
+	if value.Fields != nil {
+		return maps.Clone(value.Fields), nil
+	}
+	parsed, err := r.parse(value.Data, source)
+	if err != nil {
+		return nil, err
+	}
+	if parsed.members == nil {
+		return nil, plan.Problemf(plan.InvalidValue, "", "%s: the value is JSON, but no object", quote(source.Ref.Name)).
+			Curef("store an object there, or take the value as one key")
+	}
+	return maps.Clone(parsed.members), nil
+}

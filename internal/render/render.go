@@ -1,0 +1,97 @@
+// Package render turns values into named files. It is pure: the same content and
+// values give the same bytes, in any process.
+package render
+
+import (
+	"errors"
+	"maps"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render/sandbox"
+	"cistern.dev/cistern/internal/secret"
+)
+
+// keyed holds values by key.
+type keyed = map[string]secret.Value
+
+// A rendering is one call of Render.
+type rendering struct {
+	values plan.Values
+	// box bounds the work of all templates, renames and decodings together.
+	box *sandbox.Box
+	// documents spares parsing a value again for each property taken from it.
+	documents map[secret.Value]*document
+}
+
+// Render gives all of content's files, or none. It fails with a *plan.Problem, or
+// else with plan.ErrPending; either way it has asked for every value it can name.
+func Render(content *plan.Content, values plan.Values) (plan.Files, error) {
+	r := &rendering{values: values, box: sandbox.New(content.Seed)}
+	keys, err := r.gather(content)
+	if errors.Is(err, plan.ErrPending) {
+		err = graver(err, Check(content))
+	}
+	if err != nil {
+		return plan.Files{}, err
+	}
+	out := output{Files: plan.Files{Data: keyed{}}}
+	if len(keys) == 0 && content.NeedsKeys {
+		return out.Files, nil
+	}
+	if !content.OnlyTemplates {
+		out.Data = maps.Clone(keys)
+	}
+	if err := r.runTemplates(content.Templates, keys, &out); err != nil {
+		return plan.Files{}, err
+	}
+	if err := checkSize(out.Files); err != nil {
+		return plan.Files{}, err
+	}
+	return out.Files, nil
+}
+
+// Check finds the faults of content's templates that show without any value. A
+// function that is not pure gives the reason plan.Unsupported.
+func Check(content *plan.Content) error {
+	box := sandbox.New("")
+	for _, source := range content.Sources {
+		for _, step := range source.Rename {
+			if _, err := box.Parse(step.Template, false); err != nil {
+				return templateProblem(renameField(&source, step), err)
+			}
+		}
+	}
+	for _, template := range content.Templates {
+		if _, err := box.Parse(template.Text, template.Private); err != nil {
+			return templateProblem(template.Field, err)
+		}
+	}
+	return nil
+}
+
+func (r *rendering) gather(content *plan.Content) (keyed, error) {
+	keys := make(keyed, len(content.Sources))
+	var failure error
+	for i := range content.Sources {
+		source := &content.Sources[i]
+		if source.Compute != nil && failure != nil && !errors.Is(failure, plan.ErrPending) {
+			continue // costly, and no dependency
+		}
+		given, err := r.keysOf(source)
+		// Keys that only templates see may have any name.
+		if err == nil && !content.OnlyTemplates {
+			err = checkKeys(source, given)
+		}
+		failure = graver(failure, err)
+		maps.Copy(keys, given)
+	}
+	return keys, failure
+}
+
+// graver returns the first real failure, or else ErrPending if either is that.
+func graver(first, second error) error {
+	if first == nil || second != nil && errors.Is(first, plan.ErrPending) {
+		return second
+	}
+	return first
+}

@@ -1,0 +1,63 @@
+package render
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render/sandbox"
+	"cistern.dev/cistern/internal/secret"
+)
+
+func (r *rendering) runTemplates(templates []plan.Template, keys keyed, out *output) error {
+	if len(templates) == 0 {
+		return nil
+	}
+	data := make(map[string]any, len(keys))
+	for key, value := range keys {
+		data[key] = value.Text()
+	}
+	for _, template := range templates {
+		entries, err := r.run(template, data)
+		if err != nil {
+			return templateProblem(template.Field, err)
+		}
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			value, err := r.decode(template.Decode, secret.New(entries[key]))
+			if err != nil {
+				return templateProblem(template.Field, err)
+			}
+			if err := out.add(template, key, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *rendering) run(template plan.Template, data map[string]any) (map[string]string, error) {
+	parsed, err := r.box.Parse(template.Text, template.Private)
+	if err != nil {
+		return nil, err
+	}
+	text, err := parsed.Run(data)
+	if err != nil {
+		return nil, err
+	}
+	if template.Key == "" {
+		return r.box.Entries(text)
+	}
+	return map[string]string{template.Key: text}, nil
+}
+
+func templateProblem(field string, err error) error {
+	problem := &plan.Problem{Reason: plan.TemplateFailed, Field: field, Cause: err.Error(), Cure: "correct the template, or the value that it is given"}
+	switch {
+	case errors.Is(err, sandbox.ErrImpure):
+		problem.Reason, problem.Cure = plan.Unsupported, "make the value once, and keep it in the store"
+	case errors.Is(err, sandbox.ErrLimit):
+		problem.Cure = "make it simpler, or split it over several objects"
+	}
+	return problem
+}
