@@ -57,6 +57,14 @@ func (o *Object) DeepCopyObject() runtime.Object {
 	return &Object{TypeMeta: o.TypeMeta, ObjectMeta: *o.DeepCopy(), Spec: slices.Clone(o.Spec), Status: slices.Clone(o.Status)}
 }
 
+// Reported reports whether any controller has written the object's status.
+func (o *Object) Reported() bool {
+	var status map[string]json.RawMessage
+	_ = json.Unmarshal(o.Status, &status) // no status is an empty one
+	delete(status, "observedGeneration")  // a CRD may give it a default
+	return len(status) > 0
+}
+
 // A Report is what is written back about an object.
 type Report struct {
 	// Status replaces the whole status. It is nil if nothing differs.

@@ -21,7 +21,7 @@ type Scope struct {
 // Handlers are told what a Mirror sees. They may be nil, and must not block.
 type Handlers[T Object] struct {
 	// Changed gets nil for an object that was not, or is no longer, there. It is
-	// not called for what was written through the Mirror.
+	// not called for the result of Write.
 	Changed func(before, after T)
 	// Status is called when the Mirror first fills, begins to fail, or recovers.
 	Status func(err error)
@@ -120,6 +120,15 @@ func (m *Mirror[T]) All() []T {
 // Write runs a request that creates or changes an object within the scope, and
 // keeps the result.
 func (m *Mirror[T]) Write(name Name, request func() (T, error)) (T, error) {
+	return m.write(name, request, false)
+}
+
+// Publish is Write for a change that the Mirror's handlers have to hear of.
+func (m *Mirror[T]) Publish(name Name, request func() (T, error)) (T, error) {
+	return m.write(name, request, true)
+}
+
+func (m *Mirror[T]) write(name Name, request func() (T, error), news bool) (T, error) {
 	m.mu.Lock()
 	w := m.writing[name]
 	if w == nil {
@@ -136,7 +145,9 @@ func (m *Mirror[T]) Write(name Name, request func() (T, error)) (T, error) {
 		if feed := m.feed(name.Namespace); feed != nil && newer(versionOf(written), feed.seen) && newer(versionOf(written), versionOf(m.objects[name])) {
 			m.objects[name], m.ahead[name] = written, true
 		}
-		w.before = written
+		if !news {
+			w.before = written
+		}
 	}
 	before, after := w.before, m.objects[name]
 	w.callers--

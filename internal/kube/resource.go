@@ -179,3 +179,9 @@ func (r Resource[T]) Change(ctx context.Context, object T, changes []Change, sub
 	}
 	return r.Patch(ctx, NameOf(object), types.JSONPatchType, patch, subresource...)
 }
+
+// IsOutdated reports whether a write failed because its object had changed,
+// come or gone since it was read.
+func IsOutdated(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}

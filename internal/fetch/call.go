@@ -1,0 +1,225 @@
+package fetch
+
+import (
+	"context"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+const (
+	callDeadline = 15 * time.Second
+	// batchRetry is when an identity that may not batch is asked again.
+	batchRetry = time.Hour
+)
+
+type operation uint8
+
+const (
+	opLogin operation = iota
+	opRead
+	opDescribe
+	opBatch
+	opList
+	opWatch
+	operations
+)
+
+func (o operation) String() string {
+	return [operations]string{"login", "read", "describe", "batch", "list", "watch"}[o]
+}
+
+// operation is opBatch for a read that may get company.
+func (it *item) operation() operation {
+	switch {
+	case it.login:
+		return opLogin
+	case it.listing:
+		return opList
+	case it.ref.Metadata:
+		return opDescribe
+	case it.batchable():
+		return opBatch
+	}
+	return opRead
+}
+
+func (it *item) batchable() bool {
+	s := it.session
+	_, batches := s.reader.(store.Batcher)
+	return batches && s.traits.BatchSize > 1 && it.isCurrentValue() && !it.unbatched && !it.alone && time.Now().After(s.noBatchUntil)
+}
+
+func (it *item) isCurrentValue() bool { return it.key == key{ref: store.Ref{Name: it.ref.Name}} }
+
+// A call is one request, for one item or a batch of them.
+type call struct {
+	session   *session
+	items     []*item
+	operation operation
+	began     time.Time
+	probeOf   *outage
+
+	token   string
+	renewIn time.Duration
+	page    store.Page
+	results []store.Result
+}
+
+func (c *call) start() {
+	s, f := c.session, c.session.fetcher
+	s.calls++
+	for _, it := range c.items {
+		it.running = true
+	}
+	if c.probeOf != nil {
+		c.probeOf.probeRunning = true
+	}
+	if c.operation == opList {
+		c.token = c.items[0].catalog.nextPage(c.began)
+	}
+	q := s.quota
+	f.running.Go(func() {
+		ctx, cancel := context.WithTimeout(store.WithBudget(f.ctx, s.spend), callDeadline)
+		defer cancel()
+		err := c.request(ctx)
+		f.metrics.called(s.traits.Backend, c.operation, err)
+
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		c.finish(err)
+		q.kick()
+		s.quota.kick() // the session may have moved
+	})
+}
+
+// request runs without the lock, and touches only what never changes.
+func (c *call) request(ctx context.Context) (err error) {
+	reader, ref := c.session.reader, c.items[0].ref
+	switch c.operation {
+	case opLogin:
+		c.renewIn, err = reader.(store.Authenticator).Login(ctx)
+	case opList:
+		c.page, err = reader.(store.Lister).List(ctx, ref.Name, c.token)
+	case opBatch:
+		names := make([]string, len(c.items))
+		for i, it := range c.items {
+			names[i] = it.ref.Name
+		}
+		if c.results, err = reader.(store.Batcher).ReadBatch(ctx, names); err == nil && len(c.results) != len(names) {
+			err = store.Errorf(store.Invalid, "the store answered for a part of a batch")
+		}
+	default:
+		c.results = make([]store.Result, 1)
+		c.results[0].Value, err = reader.Read(ctx, ref)
+	}
+	return err
+}
+
+func (c *call) finish(err error) {
+	s := c.session
+	s.calls--
+	for _, it := range c.items {
+		it.running = false
+	}
+	if c.probeOf != nil {
+		c.probeOf.probeRunning = false
+	}
+	if s.closed {
+		return
+	}
+	defer s.publish()
+	if err == nil {
+		s.answered(c)
+		c.succeed()
+		return
+	}
+	switch failure := store.AsError(err); {
+	case failure.Failure == store.Throttled:
+		s.quota.throttled(c.began, failure)
+		c.each(func(it *item) { it.postpone(failure) })
+	case failure.Failure == store.Unavailable:
+		c.unavailable(failure)
+	case failure.Failure == store.Unauthenticated || c.operation == opLogin:
+		s.rejected(c, failure)
+		c.each(func(it *item) { it.schedule(it.lane) })
+	default:
+		s.answered(c)
+		c.refuse(failure)
+	}
+}
+
+// each skips the items that lost their readers meanwhile.
+func (c *call) each(do func(*item)) {
+	for _, it := range c.items {
+		if !it.dropped() {
+			do(it)
+		}
+	}
+}
+
+func (c *call) succeed() {
+	switch c.operation {
+	case opLogin:
+		c.session.loggedInFor(c.renewIn)
+	case opList:
+		c.each(func(it *item) { it.catalog.add(c.page) })
+	default:
+		for i, it := range c.items {
+			if !it.dropped() {
+				it.take(c.began, c.results[i])
+			}
+		}
+	}
+}
+
+// take keeps the failure of one item in a batch from the others.
+func (it *item) take(began time.Time, result store.Result) {
+	if result.Err == nil {
+		it.answer(began, result.Value, nil)
+	} else if failure := store.AsError(result.Err); failure.Failure.Passing() || failure.Failure == store.Unauthenticated {
+		it.alone = true
+		it.postpone(failure)
+	} else {
+		it.answer(began, store.Value{}, failure)
+	}
+}
+
+// refuse takes a failure that is the items' own, and will not pass by itself.
+func (c *call) refuse(failure *store.Error) {
+	c.each(func(it *item) {
+		switch c.operation {
+		case opList:
+			it.catalog.refuse(failure)
+		case opBatch:
+			if it.unbatched = true; failure.Failure == store.Denied {
+				c.session.noBatchUntil = time.Now().Add(batchRetry)
+			}
+			it.schedule(it.lane)
+		default:
+			it.answer(c.began, store.Value{}, failure)
+		}
+	})
+}
+
+// unavailable tells a store that is down from one item that it cannot serve: if
+// it has answered other calls since the item first failed, the item backs off alone.
+func (c *call) unavailable(failure *store.Error) {
+	s, first := c.session, c.items[0]
+	alone := first.alone || !first.failedAt.IsZero() && s.answeredAt.After(first.failedAt)
+	if c.operation == opList {
+		alone = first.catalog.stumble() || alone
+	}
+	if alone = alone && s.outage.down() == nil; !alone {
+		if s.outage.fail(c.began, failure) && s.probesWithOthers() {
+			s.quota.outage.fail(c.began, failure)
+		}
+	}
+	c.each(func(it *item) {
+		it.alone = alone
+		it.postpone(failure)
+	})
+	if !alone {
+		s.failed()
+	}
+}

@@ -1,0 +1,211 @@
+package fetch
+
+import (
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// maxPages ends a listing whose tokens go round in a circle.
+const maxPages = 100_000
+
+// A catalog is what listings have told about the names of one scope. A listing
+// that fails or comes up short only adds to it: a name leaves on a tombstone, or
+// when a direct read says that it is gone.
+type catalog struct {
+	listing *item
+	records map[string]*record
+	// sorted is nil when records has gained or lost a name.
+	sorted    []string
+	removedAt time.Time
+	// checker holds the direct reads of the names that listings have left out.
+	checker *Consumer
+
+	// The listing under way, or the last one.
+	began    time.Time
+	token    string
+	pages    int
+	stumbles int
+	complete bool
+	changes  []change
+	// worthPages is how long a listing may get that serves only to spare reads.
+	worthPages int
+}
+
+type record struct {
+	tags     map[string]string
+	revision string
+	// listed is false once a whole listing has gone by without the name.
+	listed    bool
+	listedAt  time.Time
+	changedAt time.Time
+}
+
+// A change is a name with the tags that it had, or has.
+type change struct {
+	name string
+	tags map[string]string
+}
+
+func newCatalog(listing *item) *catalog {
+	checker := listing.session.fetcher.Consumer("", func() {})
+	checker.lane = refreshLane
+	return &catalog{listing: listing, records: map[string]*record{}, checker: checker}
+}
+
+// nextPage returns the token of the page to ask for.
+func (c *catalog) nextPage(now time.Time) string {
+	if c.token == "" {
+		c.began, c.pages, c.complete = now, 0, false
+	}
+	return c.token
+}
+
+func (c *catalog) add(page store.Page) {
+	for _, entry := range page.Entries {
+		if entry.Deleted {
+			c.remove(entry.Name)
+		} else {
+			c.put(entry)
+		}
+	}
+	it, s := c.listing, c.listing.session
+	c.token, c.stumbles = page.Next, 0
+	c.pages++
+	it.failure, it.failedAt, it.alone = nil, time.Time{}, false
+	if it.round != nil && it.round.survey == it {
+		s.listingPages = c.pages + min(len(c.token), 1)
+	}
+	switch {
+	case c.token == "":
+		c.finish()
+	case c.pages >= maxPages:
+		c.refuse(store.Errorf(store.Invalid, "the listing has more than %d pages", maxPages))
+	case c.pages >= c.worthPages && !c.selected():
+		c.token = ""
+		it.leaveRound()
+	default:
+		it.schedule(it.lane)
+		if it.line != nil {
+			it.line.items.MoveToFront(it.place)
+		}
+	}
+}
+
+// selected reports whether any selection depends on the catalog.
+func (c *catalog) selected() bool {
+	for reader := range c.listing.readers {
+		if len(reader.holds[c.listing].concerns) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *catalog) put(entry store.Entry) {
+	r := c.records[entry.Name]
+	if r == nil {
+		r = &record{tags: entry.Tags}
+		c.records[entry.Name], c.sorted = r, nil
+	}
+	if !r.listed || !maps.Equal(r.tags, entry.Tags) {
+		c.changes = append(c.changes, change{entry.Name, r.tags}, change{entry.Name, entry.Tags})
+		r.tags, r.listed, r.changedAt = entry.Tags, true, time.Now()
+	}
+	r.revision, r.listedAt = entry.Revision, c.began
+}
+
+func (c *catalog) remove(name string) {
+	if r := c.records[name]; r != nil {
+		c.changes = append(c.changes, change{name, r.tags})
+		delete(c.records, name)
+		c.sorted, c.removedAt = nil, time.Now()
+	}
+}
+
+func (c *catalog) finish() {
+	c.complete = true
+	c.checker.begin(time.Time{})
+	selected := c.selected()
+	for name, r := range c.records {
+		if r.listedAt.Equal(c.began) {
+			continue
+		}
+		if r.listed {
+			r.listed, r.changedAt = false, time.Now()
+			c.changes = append(c.changes, change{name, r.tags})
+		}
+		if !selected || c.isGone(name, r) {
+			c.remove(name)
+		}
+	}
+	c.checker.commit()
+
+	changes, recovered := c.changes, c.listing.err != nil
+	c.changes = nil
+	c.listing.settle(c.began, store.Value{}, nil, func(reader *Consumer) bool {
+		return recovered || slices.ContainsFunc(reader.holds[c.listing].concerns, func(f filter) bool {
+			return slices.ContainsFunc(changes, f.touches)
+		})
+	})
+}
+
+// isGone also gives up a name that may not be looked at. An output that has it
+// remembers that by itself.
+func (c *catalog) isGone(name string, r *record) bool {
+	direct := c.checker.hold(c.listing.session, key{ref: store.Ref{Name: name, Metadata: true}}, c.listing.interval())
+	_ = c.checker.ask(direct, r.changedAt, forChange) // the next listing looks again
+	return direct.answeredSince(r.changedAt) && direct.err != nil
+}
+
+// stumble takes a page that failed, and reports whether earlier ones did not. A
+// page that keeps failing may have a spoilt token, so the listing then starts over.
+func (c *catalog) stumble() bool {
+	midway := c.token != ""
+	if c.stumbles++; c.stumbles%failuresToDown == 0 {
+		c.token = ""
+	}
+	return midway
+}
+
+// refuse takes a listing that the store turned down. One that went wrong only
+// part of the way, as when a token expires, is tried again, and the catalog stands.
+func (c *catalog) refuse(failure *store.Error) {
+	it, midway := c.listing, c.token != ""
+	c.token = ""
+	if midway && failure.Failure != store.Denied {
+		it.alone = true
+		it.postpone(store.Errorf(store.Unavailable, "%s", failure.Message))
+		return
+	}
+	if failure.Failure == store.Denied {
+		c.clear()
+	}
+	if failure.Failure == store.NotFound { // not to be taken for an empty store
+		failure = store.Errorf(store.Invalid, "%s", failure.Message)
+	}
+	it.answer(c.began, store.Value{}, failure)
+}
+
+func (c *catalog) clear() {
+	clear(c.records)
+	c.sorted, c.changes, c.token, c.removedAt = nil, nil, "", time.Now()
+}
+
+func (c *catalog) close() {
+	c.checker.begin(time.Time{})
+	c.checker.commit()
+}
+
+// names returns those with a prefix, in order.
+func (c *catalog) names(prefix string) []string {
+	if c.sorted == nil {
+		c.sorted = slices.Sorted(maps.Keys(c.records))
+	}
+	from := c.sorted[sort.SearchStrings(c.sorted, prefix):]
+	return from[:sort.Search(len(from), func(i int) bool { return !strings.HasPrefix(from[i], prefix) })]
+}

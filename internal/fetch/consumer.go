@@ -1,0 +1,230 @@
+package fetch
+
+import (
+	"slices"
+	"time"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/store"
+)
+
+// A Consumer asks for values in passes, each from Begin to Commit, and stays
+// subscribed to what the last pass asked for. No method blocks on a store.
+// It is not for concurrent use.
+type Consumer struct {
+	fetcher   *Fetcher
+	namespace string
+	wake      func()
+	// lane is where its missing values queue.
+	lane lane
+
+	pass      int
+	notBefore time.Time
+	holds     map[*item]hold
+	uses      []use
+	// wanted is queued on Commit and not before, so that it can go in one batch.
+	wanted []*item
+	// blockers counts the holds without which a pass cannot succeed.
+	blockers int
+	stale    *store.Error
+}
+
+// A hold is a Consumer's subscription to an item.
+type hold struct {
+	pass     int
+	interval time.Duration
+	waiting  waiting
+	// concerns says which names of a listing matter.
+	concerns []filter
+}
+
+type waiting uint8
+
+const (
+	// forChange is woken when the answer differs.
+	forChange waiting = iota
+	// forAnswer is woken by the next answer, whatever it is.
+	forAnswer
+	// blocked is forAnswer, and any waking is of no use before it.
+	blocked
+)
+
+// A use is a Consumer's subscription to a session.
+type use struct {
+	session *session
+	rate    float64
+	pass    int
+}
+
+// Consumer returns a reader in a namespace. wake must not block or call the Fetcher.
+func (f *Fetcher) Consumer(namespace string, wake func()) *Consumer {
+	return &Consumer{fetcher: f, namespace: namespace, wake: wake, holds: map[*item]hold{}}
+}
+
+// Begin starts a pass that accepts only values whose read began at notBefore or
+// later. The zero time accepts all. A pass may begin again without a Commit.
+func (c *Consumer) Begin(notBefore time.Time) {
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	c.begin(notBefore)
+}
+
+func (c *Consumer) begin(notBefore time.Time) {
+	c.pass++
+	c.notBefore, c.blockers, c.stale = notBefore, 0, nil
+	for it, h := range c.holds {
+		h.waiting = forChange
+		c.holds[it] = h
+	}
+}
+
+// Commit ends a pass: it has the missing values read, and lets go of what was
+// not asked for. An empty pass lets go of everything.
+func (c *Consumer) Commit() {
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	c.commit()
+}
+
+func (c *Consumer) commit() {
+	for it, h := range c.holds {
+		if h.pass != c.pass {
+			delete(c.holds, it)
+			it.unsubscribe(c, h.interval)
+		}
+	}
+	for _, it := range c.wanted {
+		it.request(c.lane, c.namespace)
+	}
+	for _, it := range c.wanted {
+		it.session.quota.kick()
+	}
+	c.wanted = nil
+	c.uses = slices.DeleteFunc(c.uses, func(u use) bool {
+		if u.pass != c.pass {
+			u.session.leave(c, u.rate)
+		}
+		return u.pass != c.pass
+	})
+}
+
+// Read returns a value, plan.ErrPending, a *store.Error, or the Problem that the
+// grant does not permit the name.
+func (c *Consumer) Read(grant *access.Grant, ref store.Ref) (store.Value, error) {
+	if err := grant.Check(ref.Name); err != nil {
+		return store.Value{}, err
+	}
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	it := c.hold(c.join(grant), key{ref: ref}, grant.Store().Interval)
+	if err := c.ask(it, c.notBefore, blocked); err != nil {
+		return store.Value{}, err
+	}
+	return it.value, nil
+}
+
+// Stale returns why something that this pass asked for has not been read for
+// long, or nil.
+func (c *Consumer) Stale() error {
+	if c.stale == nil {
+		return nil
+	}
+	return c.stale
+}
+
+func (c *Consumer) join(grant *access.Grant) *session {
+	s := c.fetcher.sessions[grant.Identity()]
+	if s == nil {
+		s = c.fetcher.open(grant, c.namespace)
+	}
+	rate := grant.Store().Rate
+	if i := slices.IndexFunc(c.uses, func(u use) bool { return u.session == s && u.rate == rate }); i >= 0 {
+		c.uses[i].pass = c.pass
+	} else {
+		c.uses = append(c.uses, use{s, rate, c.pass})
+		s.enter(rate)
+	}
+	return s
+}
+
+func (c *Consumer) hold(s *session, k key, interval time.Duration) *item {
+	it := s.item(k)
+	h, held := c.holds[it]
+	was := h.interval
+	if h.pass != c.pass {
+		h = hold{pass: c.pass, interval: interval}
+	} else {
+		h.interval = shorter(h.interval, interval)
+	}
+	c.holds[it] = h
+	if !held || h.interval != was {
+		if held {
+			it.intervals.add(was, -1)
+		}
+		it.subscribe(c, h.interval)
+		// A reader that wants it fresher than the others does not wait for a round.
+		if h.interval > 0 && !it.watched && !it.confirmedAt.IsZero() && time.Since(it.confirmedAt) > h.interval+time.Second {
+			it.schedule(refreshLane)
+			s.quota.kick()
+		}
+	}
+	return it
+}
+
+// ask returns the item's error, or why it has no answer from notBefore or later.
+// In that case the item is read, and the Consumer waits as told.
+func (c *Consumer) ask(it *item, notBefore time.Time, wait waiting) error {
+	if it.stale != nil {
+		c.stale = it.stale
+	}
+	if refusal := it.session.refusal; refusal == nil && it.answeredSince(notBefore) {
+		if it.err != nil {
+			return it.err
+		}
+		return nil
+	}
+	it.wantedSince = later(it.wantedSince, notBefore)
+	c.wanted = append(c.wanted, it)
+	c.await(it, max(wait, c.holds[it].waiting))
+	if trouble := it.trouble(); trouble != nil {
+		return trouble
+	}
+	return plan.ErrPending
+}
+
+func (c *Consumer) await(it *item, wait waiting) {
+	h := c.holds[it]
+	if h.waiting == blocked {
+		c.blockers--
+	}
+	if wait == blocked {
+		c.blockers++
+	}
+	h.waiting = wait
+	c.holds[it] = h
+}
+
+// answered wakes a Consumer of many values once for all of them, not once for each.
+func (c *Consumer) answered(it *item, changed bool) {
+	waited := c.holds[it].waiting != forChange
+	c.await(it, forChange)
+	if (changed || waited) && c.blockers == 0 {
+		c.wake()
+	}
+}
+
+// shorter takes zero for never.
+func shorter(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,138 @@
+package fetch
+
+import (
+	"time"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/store"
+)
+
+// healthGrace gives a new session's consumers time to make their first reads, so
+// that a restart does not call a failing store healthy for a moment.
+const healthGrace = time.Second
+
+// Health is how a store is doing. It is learnt from the login and from the
+// consumers' own reads, so it takes no further permission.
+type Health struct {
+	// Fault is the zero Error if the store works.
+	Fault store.Error
+	// Stretched says that a round of reads takes longer than its interval.
+	Stretched bool
+
+	known bool
+}
+
+type healthState struct {
+	published Health
+	// trouble is what waiting consumers were last told.
+	trouble store.Failure
+	// watchers holds the pass in which each last asked.
+	watchers map[*Consumer]int
+	grace    alarm
+	// served and denied count the items by their answers.
+	served, denied int
+}
+
+func (h *healthState) begin(s *session) {
+	h.watchers = map[*Consumer]int{}
+	h.grace.set(s.fetcher, healthGrace, s.publish)
+}
+
+// Health returns a store's health, or plan.ErrPending.
+func (c *Consumer) Health(grant *access.Grant) (Health, error) {
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	s := c.join(grant)
+	s.health.watchers[c] = c.pass
+	if !s.health.published.known {
+		return Health{}, plan.ErrPending
+	}
+	return s.health.published, nil
+}
+
+func (s *session) count(it *item, delta int) {
+	switch {
+	case it.readAt.IsZero():
+	case it.err != nil && it.err.Failure == store.Denied:
+		s.health.denied += delta
+	default:
+		s.health.served += delta
+	}
+}
+
+// trouble returns why the session's reads are not being answered.
+func (s *session) trouble() *store.Error {
+	if s.refusal != nil {
+		return s.refusal
+	}
+	if err := s.outage.down(); err != nil {
+		return err
+	}
+	return s.quota.throttling.down()
+}
+
+func (s *session) assess() Health {
+	health := Health{known: true}
+	for _, r := range s.rounds {
+		health.Stretched = health.Stretched || r.stretched
+	}
+	switch trouble := s.trouble(); {
+	case trouble != nil:
+		health.Fault = store.Error{Failure: trouble.Failure, Message: trouble.Message}
+	case s.health.denied > 0 && s.health.served == 0:
+		health.Fault = *store.Errorf(store.Denied, "the credentials are accepted, but every read is denied")
+	case s.health.served == 0 && !s.health.published.known:
+		health.known = !s.health.grace.isSet() && s.calls == 0 && len(s.lines) == 0
+	}
+	return health
+}
+
+// publish tells of a change of health: the log and the store's status once, and
+// of the consumers only those that have nothing to deliver.
+func (s *session) publish() {
+	if s.closed {
+		return
+	}
+	var failure store.Failure
+	if trouble := s.trouble(); trouble != nil {
+		failure = trouble.Failure
+	}
+	if failure != s.health.trouble {
+		if s.health.trouble = failure; failure != 0 {
+			for _, it := range s.items {
+				it.wakeWaiting()
+			}
+		}
+	}
+
+	was, now := s.health.published, s.assess()
+	if now.Fault.Failure == was.Fault.Failure {
+		now.Fault = was.Fault // a fault that words itself anew is the same fault
+	}
+	if now == was {
+		return
+	}
+	s.health.published = now
+	switch {
+	case now.Fault != was.Fault && now.Fault.Failure != 0:
+		s.log.Warn("store is failing", "failure", now.Fault.Failure.String(), "error", now.Fault.Message)
+	case now.Fault != was.Fault:
+		s.log.Info("store works again")
+	case now.Stretched && !was.Stretched:
+		s.log.Warn("store's budget cannot meet its refresh interval")
+	}
+	for watcher := range s.health.watchers {
+		watcher.wake()
+	}
+}
+
+// failed takes note of a failure that may pass.
+func (s *session) failed() {
+	if trouble := s.trouble(); trouble != nil {
+		for _, it := range s.items {
+			it.checkStale(trouble)
+		}
+	}
+	s.publish()
+}

@@ -1,0 +1,243 @@
+package fetch
+
+import (
+	"container/list"
+	"context"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+const (
+	// A value is stale once it has gone unread for staleRounds intervals, and staleAfter at least.
+	staleRounds = 3
+	staleAfter  = 10 * time.Minute
+	// longestRest is the most that a missing or denied name waits for its next try.
+	longestRest = 5 * time.Minute
+)
+
+// A key names an item within its session.
+type key struct {
+	// A listing has its scope as ref.Name.
+	ref     store.Ref
+	listing bool
+	login   bool
+}
+
+// An item is something that takes a call: a value, a listing, or the login.
+type item struct {
+	key
+	session   *session
+	readers   map[*Consumer]struct{}
+	intervals tally[time.Duration]
+
+	// The answer: a value or catalog, or a failure that will not pass by itself.
+	value   store.Value
+	catalog *catalog
+	err     *store.Error
+	// readAt is when the call that gave the answer began, and confirmedAt when it
+	// was last known to hold.
+	readAt, confirmedAt time.Time
+	// wantedSince is the latest readAt that any reader has asked for.
+	wantedSince time.Time
+
+	// failure is the passing failure of the last try; failedAt is when the first
+	// of them came. alone says that the store answers other calls meanwhile.
+	failure  *store.Error
+	failedAt time.Time
+	alone    bool
+	stale    *store.Error
+
+	// namespace is whose turn its calls take.
+	namespace string
+	lane      lane
+	line      *line
+	place     *list.Element
+	running   bool
+	unbatched bool
+	rest      alarm
+	rests     int
+
+	round *round
+	// surveys counts the rounds since the last read in which a listing stood in for it.
+	surveys int
+
+	watched     bool
+	stopWatch   context.CancelFunc
+	unreadSince time.Time
+}
+
+func (it *item) subscribe(c *Consumer, interval time.Duration) {
+	if len(it.readers) == 0 {
+		it.namespace = c.namespace
+	}
+	it.readers[c] = struct{}{}
+	it.intervals.add(interval, 1)
+	it.session.ensureRound(it.interval())
+}
+
+func (it *item) unsubscribe(c *Consumer, interval time.Duration) {
+	delete(it.readers, c)
+	it.intervals.add(interval, -1)
+	if len(it.readers) > 0 {
+		it.session.ensureRound(it.interval())
+		return
+	}
+	it.drop()
+}
+
+func (it *item) drop() {
+	s := it.session
+	delete(s.items, it.key)
+	s.count(it, -1)
+	s.quota.queue.remove(it)
+	it.rest.stop()
+	if it.stopWatch != nil {
+		it.stopWatch()
+	}
+	if it.catalog != nil {
+		it.catalog.close()
+	}
+	it.leaveRound()
+	s.publish()
+}
+
+func (it *item) dropped() bool {
+	return it.session.closed || !it.login && it.session.items[it.key] != it
+}
+
+// interval is the shortest that any reader asks for, or zero if none wants it polled.
+func (it *item) interval() (shortest time.Duration) {
+	for _, entry := range it.intervals {
+		shortest = shorter(shortest, entry.setting)
+	}
+	return shortest
+}
+
+func (it *item) answeredSince(t time.Time) bool { return !it.readAt.IsZero() && !it.readAt.Before(t) }
+
+// trouble returns why no answer is to be expected soon.
+func (it *item) trouble() *store.Error {
+	if trouble := it.session.trouble(); trouble != nil || !it.alone || it.rests < failuresToDown {
+		return trouble
+	}
+	return it.failure
+}
+
+// request has the item read for a consumer that waits. An item that rests after
+// a failure is not hurried: a thousand consumers cost what one does.
+func (it *item) request(in lane, namespace string) {
+	if it.answeredSince(it.wantedSince) || it.rest.isSet() && it.failure != nil {
+		return
+	}
+	it.rest.stop()
+	if it.line == nil || it.lane > in {
+		it.session.quota.queue.remove(it)
+		it.namespace = namespace
+		it.schedule(in)
+	}
+}
+
+// schedule queues the item unless its next call is already seen to.
+func (it *item) schedule(in lane) {
+	if it.line == nil && !it.running && !it.rest.isSet() && !it.dropped() && it.session.reader != nil {
+		it.lane = in
+		it.session.quota.queue.push(it)
+	}
+}
+
+// answer records what the store said, by a call that began at the time given.
+func (it *item) answer(began time.Time, value store.Value, err *store.Error) {
+	changed := !value.SameContent(it.value) || (err == nil) != (it.err == nil) || err != nil && *err != *it.err
+	it.settle(began, value, err, func(*Consumer) bool { return changed })
+}
+
+func (it *item) settle(began time.Time, value store.Value, err *store.Error, concerns func(*Consumer) bool) {
+	s := it.session
+	news := it.readAt.IsZero() || it.stale != nil
+	s.count(it, -1)
+	it.value, it.err, it.readAt, it.confirmedAt, it.surveys = value, err, began, began, 0
+	it.failure, it.failedAt, it.alone, it.stale = nil, time.Time{}, false, nil
+	s.count(it, 1)
+	for reader := range it.readers {
+		reader.answered(it, news || concerns(reader))
+	}
+	it.watch()
+	if err == nil {
+		it.rests, it.unbatched = 0, false
+	}
+	switch {
+	case !it.answeredSince(it.wantedSince):
+		it.schedule(firstLane)
+	case err != nil:
+		it.backOff()
+	}
+	it.leaveRound()
+}
+
+// backOff rests an item that failed alone, for longer each time, until it is
+// tried as often as a sound one is polled.
+func (it *item) backOff() {
+	it.rests++
+	pause := backoff(time.Second, it.rests, shorter(it.interval(), longestRest))
+	if it.failure != nil {
+		pause = max(pause, it.failure.RetryAfter)
+	}
+	it.rest.set(it.session.fetcher, pause, func() {
+		it.schedule(refreshLane)
+		it.session.quota.kick()
+	})
+}
+
+// postpone takes a failure that may pass. The cached value stands.
+func (it *item) postpone(err *store.Error) {
+	if it.failure = err; it.failedAt.IsZero() {
+		it.failedAt = time.Now()
+	}
+	if !it.alone {
+		it.schedule(it.lane)
+		return
+	}
+	it.backOff()
+	it.checkStale(err)
+	if it.rests == failuresToDown {
+		it.wakeWaiting()
+	}
+	it.leaveRound()
+}
+
+func (it *item) checkStale(cause *store.Error) {
+	overdue := it.line != nil || it.rest.isSet()
+	since := later(it.unreadSince, it.confirmedAt)
+	limit := staleAfter
+	if !it.readAt.IsZero() {
+		limit = max(limit, staleRounds*it.interval())
+	}
+	if it.stale == nil && overdue && time.Since(since) >= limit {
+		it.stale = cause
+		for reader := range it.readers {
+			reader.wake()
+		}
+	}
+}
+
+func (it *item) wakeWaiting() {
+	for reader := range it.readers {
+		if reader.holds[it].waiting != forChange {
+			reader.wake()
+		}
+	}
+}
+
+// evict forgets the answer, and has it read again when the store lets us.
+func (it *item) evict() {
+	it.session.count(it, -1)
+	it.value, it.err, it.readAt = store.Value{}, nil, time.Time{}
+	if it.catalog != nil {
+		it.catalog.clear()
+	}
+	for reader := range it.readers {
+		reader.wake()
+	}
+	it.schedule(firstLane)
+}

@@ -1,0 +1,67 @@
+package fetch
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+const (
+	firstPause   = 250 * time.Millisecond
+	longestPause = 30 * time.Second
+	// longestRetryAfter keeps one absurd header from silencing a store for good.
+	longestRetryAfter = 15 * time.Minute
+
+	// A run of failures is an outage once it is this long, or has lasted this long.
+	failuresToDown = 3
+	timeToDown     = 5 * time.Second
+)
+
+// An outage is a run of failures with no answer between them. Calls that were
+// under way together count as one, whichever way they end.
+type outage struct {
+	failures     int
+	err          *store.Error
+	since, last  time.Time
+	nextProbe    time.Time
+	probeRunning bool
+}
+
+// fail reports whether the failure was news.
+func (o *outage) fail(began time.Time, err *store.Error) bool {
+	now := time.Now()
+	o.nextProbe = later(o.nextProbe, now.Add(min(err.RetryAfter, longestRetryAfter)))
+	if began.Before(o.last) {
+		return false
+	}
+	if o.failures++; o.failures == 1 {
+		o.since = began
+	}
+	o.err, o.last = err, now
+	o.nextProbe = later(o.nextProbe, now.Add(backoff(firstPause, o.failures, longestPause)))
+	return true
+}
+
+// end reports whether an answer to a call that began at this time ends the outage.
+func (o *outage) end(began time.Time) bool {
+	if began.Before(o.last) {
+		return false
+	}
+	o.failures, o.err = 0, nil
+	return true
+}
+
+// down returns the failure if it has gone on for long enough to tell of.
+func (o *outage) down() *store.Error {
+	if o.failures >= failuresToDown || o.failures > 0 && (o.last.Sub(o.since) >= timeToDown || o.err.RetryAfter >= timeToDown) {
+		return o.err
+	}
+	return nil
+}
+
+// backoff doubles first for each further failure, and takes off up to a quarter at random.
+func backoff(first time.Duration, failures int, longest time.Duration) time.Duration {
+	pause := min(first<<min(failures-1, 20), longest)
+	return pause - rand.N(pause/4+1)
+}

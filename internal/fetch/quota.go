@@ -1,0 +1,185 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// defaultRate is for a backend that names none.
+const defaultRate = 50
+
+// A quota is one vault or account. It starts every call to it, whichever store
+// or identity the call is for.
+type quota struct {
+	fetcher  *Fetcher
+	name     string
+	traits   store.Traits
+	sessions map[*session]struct{}
+
+	queue  queue
+	alarm  alarm
+	kicked bool
+	budget budget
+	// lower holds the limits that some operations have besides the budget.
+	lower [operations]pacer
+
+	// throttling holds every call back. outage only spaces the probes of sessions
+	// that are down, for one tenant's wrong CA is no reason to stop the others.
+	throttling, outage outage
+}
+
+func (f *Fetcher) quota(name string, traits store.Traits) *quota {
+	id := traits.Backend + " " + name
+	if f.quotas[id] == nil {
+		f.quotas[id] = &quota{fetcher: f, name: name, traits: traits, sessions: map[*session]struct{}{}}
+	}
+	return f.quotas[id]
+}
+
+func (q *quota) leave(s *session) {
+	if delete(q.sessions, s); len(q.sessions) > 0 {
+		q.retune()
+		return
+	}
+	q.alarm.stop()
+	delete(q.fetcher.quotas, q.traits.Backend+" "+q.name)
+}
+
+// retune takes the lowest rate among the operator's stores. Only if there is
+// none do tenants' stores count, and then the highest, so that no tenant can
+// slow the others down.
+func (q *quota) retune() {
+	fallback := cmp.Or(q.traits.Rate, defaultRate)
+	operators, tenants := math.Inf(1), 0.0
+	for s := range q.sessions {
+		for _, wish := range s.rates {
+			if rate := cmp.Or(wish.setting, fallback); s.tenant {
+				tenants = max(tenants, rate)
+			} else {
+				operators = min(operators, rate)
+			}
+		}
+	}
+	if math.IsInf(operators, 1) {
+		operators = cmp.Or(tenants, fallback)
+	}
+	share := 1 / float64(q.fetcher.replicas)
+	q.budget.limit(operators * share)
+	q.lower[opList].set(q.traits.ListRate * share)
+	q.lower[opBatch].set(q.traits.BatchRate * share)
+	q.lower[opDescribe].set(q.traits.MetadataRate * share)
+}
+
+// kick has the queue looked at once the caller has finished adding to it.
+func (q *quota) kick() {
+	if !q.kicked && q.queue.length > 0 {
+		q.kicked = true
+		q.alarm.set(q.fetcher, 0, q.dispatch)
+	}
+}
+
+// dispatch starts every call that may start now, and sets the alarm for the next.
+func (q *quota) dispatch() {
+	q.kicked = false
+	for q.queue.length > 0 && !q.throttling.probeRunning {
+		now := time.Now()
+		next := later(q.budget.next(now), q.throttling.nextProbe)
+		if !next.After(now) {
+			var it *item
+			if it, next = q.pick(now); it != nil {
+				q.start(it, now)
+				continue
+			}
+		}
+		if !next.IsZero() {
+			q.alarm.set(q.fetcher, next.Sub(now), q.dispatch)
+		}
+		return
+	}
+}
+
+// pick returns an item that may be called for now, or else the time when one may.
+// That is zero if only the end of another call can bring it about.
+func (q *quota) pick(now time.Time) (_ *item, next time.Time) {
+	it := q.queue.pop(func(it *item) bool {
+		s := it.session
+		if !s.admits(it) || s.probesWithOthers() && q.outage.probeRunning {
+			return false
+		}
+		at := later(s.outage.nextProbe, q.lower[it.operation()].next(now))
+		if s.probesWithOthers() && q.outage.failures > 0 {
+			at = later(at, q.outage.nextProbe)
+		}
+		if at.After(now) && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+		return !at.After(now)
+	})
+	return it, next
+}
+
+func (s *session) probesWithOthers() bool { return s.refusal == nil && s.outage.down() != nil }
+
+func (q *quota) start(first *item, now time.Time) {
+	s := first.session
+	c := &call{session: s, items: []*item{first}, operation: first.operation(), began: now}
+	if c.operation == opBatch {
+		if c.items = q.queue.fill(first, s.traits.BatchSize); len(c.items) == 1 {
+			c.operation = opRead
+		}
+	}
+	q.budget.spend(now)
+	q.lower[c.operation].spend(now)
+	if q.throttling.failures > 0 {
+		c.probeOf = &q.throttling
+	} else if s.probesWithOthers() {
+		c.probeOf = &q.outage
+	}
+	c.start()
+}
+
+func (q *quota) answered(began time.Time) {
+	q.outage.end(began)
+	wasDown := q.throttling.down() != nil
+	if q.throttling.end(began) {
+		q.budget.answered()
+		if wasDown {
+			for s := range q.sessions {
+				s.publish()
+			}
+		}
+	}
+}
+
+// throttled halves the rate once for a run of refusals; the pauses see to the rest.
+func (q *quota) throttled(began time.Time, err *store.Error) {
+	if !q.throttling.fail(began, err) {
+		return
+	}
+	if q.throttling.failures == 1 {
+		q.budget.throttled()
+	}
+	for s := range q.sessions {
+		s.failed()
+	}
+}
+
+// spend pays for a request that is not the first of its call.
+func (s *session) spend(ctx context.Context) error {
+	s.fetcher.mu.Lock()
+	at := later(s.quota.budget.spend(time.Now()), s.quota.throttling.nextProbe)
+	s.fetcher.mu.Unlock()
+	if deadline, ok := ctx.Deadline(); ok && at.After(deadline) {
+		return store.Errorf(store.Throttled, "the budget admits no further call in time")
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(time.Until(at)):
+		return nil
+	}
+}

@@ -1,0 +1,151 @@
+package fetch
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// maxSurveys is how many rounds in a row a listing may stand in for a read. A
+// listing does not show that access was withdrawn.
+const maxSurveys = 9
+
+// A round polls those of a session's items that have one interval. They go
+// together so that they can share batches, and never before the last round ended.
+type round struct {
+	session  *session
+	interval time.Duration
+	alarm    alarm
+
+	open int
+	// overdue says that the next round was due before this one ended.
+	overdue   bool
+	stretched bool
+
+	// surveyor holds the listing that may spare the reads of the deferred items.
+	surveyor *Consumer
+	survey   *item
+	deferred []*item
+}
+
+// ensureRound gives each round a phase of its own, by jitter on the first wait
+// alone: after it, no interval sees two reads of a value, and none sees none.
+func (s *session) ensureRound(interval time.Duration) {
+	if interval <= 0 || s.rounds[interval] != nil || s.closed {
+		return
+	}
+	r := &round{session: s, interval: interval, surveyor: s.fetcher.Consumer("", func() {})}
+	s.rounds[interval] = r
+	r.alarm.set(s.fetcher, interval-rand.N(interval/5+1), r.tick)
+}
+
+func (r *round) tick() {
+	s := r.session
+	defer s.publish()
+	if r.open > 0 {
+		r.overdue = true
+		r.stretched = r.stretched || s.trouble() == nil && s.outage.failures == 0
+		return
+	}
+	r.stretched = r.stretched && r.overdue
+	r.overdue = false
+
+	var due []*item
+	polled := false
+	for _, it := range s.items {
+		if it.interval() != r.interval {
+			continue
+		}
+		if polled = true; !it.watched && !it.rest.isSet() && it.round == nil {
+			due = append(due, it)
+		}
+	}
+	r.surveyor.begin(time.Time{})
+	defer r.surveyor.commit()
+	if !polled {
+		delete(s.rounds, r.interval)
+		return
+	}
+	r.alarm.set(s.fetcher, r.interval, r.tick)
+	for _, it := range r.plan(due) {
+		r.include(it)
+	}
+	s.quota.kick()
+}
+
+func (r *round) include(it *item) {
+	if it.round == nil && !it.dropped() && !it.rest.isSet() && it.session.reader != nil {
+		it.round = r
+		r.open++
+		it.schedule(refreshLane)
+	}
+}
+
+// plan returns what to call for first. If one listing is cheaper than reading
+// the values that it can vouch for, those are deferred until it is in.
+func (r *round) plan(due []*item) []*item {
+	s := r.session
+	lister, lists := s.reader.(store.Lister)
+	if !lists || !s.traits.ListsRevisions || r.interval < s.traits.ListLag {
+		return due
+	}
+	whole := key{ref: store.Ref{Name: lister.Scope("")}, listing: true}
+	var direct, deferred []*item
+	free := false
+	for _, it := range due {
+		if it.isCurrentValue() && it.value.Revision != "" && it.surveys < maxSurveys {
+			deferred = append(deferred, it)
+		} else {
+			direct = append(direct, it)
+			free = free || it.key == whole
+		}
+	}
+	reads := len(deferred)
+	if reads > 0 && deferred[0].batchable() {
+		reads = (reads + s.traits.BatchSize - 1) / s.traits.BatchSize
+	}
+	if reads == 0 || !free && reads <= max(s.listingPages, 1) {
+		return due
+	}
+	survey := r.surveyor.hold(s, whole, 0)
+	if survey.round != nil || survey.rest.isSet() {
+		return due
+	}
+	r.survey, r.deferred = survey, deferred
+	survey.catalog.worthPages = reads
+	return append(direct, survey)
+}
+
+// leaveRound is called when an item's call has ended, for better or worse.
+func (it *item) leaveRound() {
+	r := it.round
+	if r == nil {
+		return
+	}
+	it.round = nil
+	if it == r.survey {
+		r.readChanged()
+	}
+	if r.open--; r.open == 0 && r.overdue && !r.session.closed {
+		r.alarm.set(r.session.fetcher, 0, r.tick)
+	}
+}
+
+func (r *round) readChanged() {
+	listing := r.survey
+	complete := listing.err == nil && listing.failure == nil && listing.catalog.complete
+	if listing.err != nil && listing.err.Failure == store.Denied {
+		r.session.listingPages = math.MaxInt
+	}
+	for _, it := range r.deferred {
+		if entry := listing.catalog.records[it.ref.Name]; complete && entry != nil && entry.listed && entry.revision == it.value.Revision {
+			it.confirmedAt = later(it.confirmedAt, listing.readAt)
+			it.surveys++
+		} else {
+			r.include(it)
+		}
+	}
+	r.survey, r.deferred = nil, nil
+}

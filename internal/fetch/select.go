@@ -1,0 +1,143 @@
+package fetch
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/store"
+)
+
+// A filter is a selection as one grant sees it.
+type filter struct {
+	plan.Selection
+	grant *access.Grant
+}
+
+func (f filter) takesName(name string) bool {
+	return strings.HasPrefix(name, f.Prefix) && (f.Pattern == nil || f.Pattern.MatchString(name)) && f.grant.Permits(name)
+}
+
+func (f filter) takesTags(tags map[string]string) bool {
+	for key, want := range f.Tags {
+		if got, tagged := tags[key]; !tagged || got != want {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(f.TagKeys, func(key string) bool { _, tagged := tags[key]; return !tagged })
+}
+
+// needsLookup reports whether a listing tells too little to judge a name.
+func (f filter) needsLookup() bool { return !f.grant.Traits().ListsTags && !f.takesTags(nil) }
+
+func (f filter) touches(c change) bool {
+	return f.takesName(c.name) && (f.needsLookup() || f.takesTags(c.tags))
+}
+
+// Select returns, in order, the names that a selection picks and the grant
+// permits. members is what it gave when the output was last made, in order, or
+// nil if it never was. A member is left out only when a direct read proves that
+// it is gone or no longer matches, whatever the listings say.
+func (c *Consumer) Select(grant *access.Grant, selection plan.Selection, members []string) ([]string, error) {
+	if err := grant.CheckAny(); err != nil {
+		return nil, err
+	}
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	f := filter{selection, grant}
+	known, err := c.catalog(f, members != nil)
+	if err != nil {
+		return nil, err
+	}
+
+	candidates := slices.Concat(known.names(f.Prefix), members)
+	slices.Sort(candidates)
+	selected := []string{}
+	var pending error
+	for _, name := range slices.Compact(candidates) {
+		if !f.takesName(name) {
+			continue
+		}
+		_, member := slices.BinarySearch(members, name)
+		switch belongs, err := c.judge(f, known, name, member); {
+		case errors.Is(err, plan.ErrPending):
+			pending = err
+		case err != nil:
+			return nil, err
+		case belongs:
+			selected = append(selected, name)
+		}
+	}
+	return selected, pending
+}
+
+// catalog returns one that has been listed whole at least once. An output that
+// remembers its members can do without, while the listing fails.
+func (c *Consumer) catalog(f filter, remembers bool) (*catalog, error) {
+	s := c.join(f.grant)
+	if s.reader == nil {
+		return nil, s.refusal
+	}
+	lister, lists := s.reader.(store.Lister)
+	if !lists {
+		return nil, plan.Problemf(plan.Unsupported, "", "%s cannot list its values", f.grant.Store().Name).Curef("name each value")
+	}
+	listing := c.hold(s, key{ref: store.Ref{Name: lister.Scope(f.Prefix)}, listing: true}, f.grant.Store().Interval)
+	h := c.holds[listing]
+	h.concerns = append(h.concerns, f)
+	c.holds[listing] = h
+
+	err := c.ask(listing, c.notBefore, blocked)
+	if remembers && !errors.Is(err, plan.ErrPending) && store.FailureOf(err).Passing() {
+		c.await(listing, forAnswer)
+		err = nil
+	}
+	return listing.catalog, err
+}
+
+func (c *Consumer) judge(f filter, known *catalog, name string, member bool) (bool, error) {
+	r := known.records[name]
+	matches := r != nil && (f.needsLookup() || f.takesTags(r.tags))
+	switch {
+	case !matches && !member:
+		return false, nil
+	case matches && r.listed && !f.needsLookup():
+		return true, nil
+	}
+
+	// The listing casts doubt on the name, or has no tags: ask the store itself,
+	// and take no answer that is older than the doubt.
+	doubted := cmp.Or(r, &record{changedAt: known.removedAt}).changedAt
+	look := func(ref store.Ref, wait waiting) (*item, error) {
+		it := c.hold(known.listing.session, key{ref: ref}, f.grant.Store().Interval)
+		return it, c.ask(it, later(doubted, c.notBefore), wait)
+	}
+	undecided := f.needsLookup() && !member
+	wait := forAnswer
+	if undecided {
+		wait = blocked
+	}
+	described, err := look(store.Ref{Name: name, Metadata: true}, wait)
+	switch {
+	case err == nil:
+		return f.takesTags(described.value.Tags), nil
+	case isFailure(err, store.NotFound):
+		return false, nil
+	case undecided:
+		return false, err
+	case !isFailure(err, store.Denied) && !isFailure(err, store.Invalid):
+		return true, nil // no proof yet
+	case r != nil && !matches:
+		return false, nil // the listing's word is all there is
+	}
+	_, err = look(store.Ref{Name: name}, forAnswer)
+	return !isFailure(err, store.NotFound), nil
+}
+
+func isFailure(err error, failure store.Failure) bool {
+	failed, ok := errors.AsType[*store.Error](err)
+	return ok && failed.Failure == failure
+}

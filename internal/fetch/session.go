@@ -1,0 +1,225 @@
+package fetch
+
+import (
+	"io"
+	"log/slog"
+	"time"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/store"
+)
+
+// maxCalls is how many calls one session may have under way. A store that hangs
+// ties up these, and nothing that another store needs.
+const maxCalls = 32
+
+// A session is one identity at one store: its login, its items and its health.
+type session struct {
+	fetcher  *Fetcher
+	identity access.Identity
+	tenant   bool
+	traits   store.Traits
+	// reader is nil if the store could not be opened.
+	reader store.Reader
+	log    *slog.Logger
+	quota  *quota
+
+	rates  tally[float64]
+	items  map[key]*item
+	rounds map[time.Duration]*round
+	lines  map[lineKey]*line
+	calls  int
+	closed bool
+
+	login    *item
+	loggedIn bool
+	loginAt  time.Time
+	// retriedLogin says that a new login has already been tried on the present rejection.
+	retriedLogin bool
+
+	// answeredAt is when the last call that the store answered began.
+	answeredAt time.Time
+	outage     outage
+	// refusal is why the store turns the identity away, at login or on a read.
+	refusal        *store.Error
+	refusedAtLogin bool
+
+	noBatchUntil time.Time
+	// listingPages is how long a whole listing is known to be, at least.
+	listingPages int
+
+	health healthState
+}
+
+func (f *Fetcher) open(grant *access.Grant, namespace string) *session {
+	traits := grant.Traits()
+	s := &session{
+		fetcher: f, identity: grant.Identity(), tenant: grant.Store().Tenant, traits: traits,
+		log:   f.config.Log.With("store", grant.Store().Name),
+		items: map[key]*item{}, rounds: map[time.Duration]*round{}, lines: map[lineKey]*line{},
+	}
+	if s.tenant {
+		s.log = s.log.With("namespace", namespace)
+	}
+	f.sessions[s.identity] = s
+	s.login = &item{key: key{login: true}, session: s, namespace: namespace}
+	s.moveTo(traits.Quota)
+	s.health.begin(s)
+
+	env := f.config.Env
+	if env.Dial == nil {
+		env.Dial = grant.Dialer()
+	}
+	reader, err := grant.Store().Config.Open(env)
+	if err != nil {
+		s.refusal = store.Errorf(store.Invalid, "%s", store.AsError(err).Message)
+		s.publish()
+		return s
+	}
+	s.reader = reader
+	if _, needsLogin := reader.(store.Authenticator); needsLogin {
+		s.login.schedule(firstLane)
+		s.quota.kick()
+	} else {
+		s.loggedIn = true
+	}
+	return s
+}
+
+func (s *session) enter(rate float64) {
+	if s.rates.add(rate, 1) {
+		s.quota.retune()
+	}
+}
+
+func (s *session) leave(c *Consumer, rate float64) {
+	if s.health.watchers[c] != c.pass {
+		delete(s.health.watchers, c)
+	}
+	if !s.rates.add(rate, -1) {
+		return
+	}
+	if len(s.rates) == 0 {
+		s.close()
+	} else {
+		s.quota.retune()
+	}
+}
+
+func (s *session) close() {
+	if s.closed {
+		return
+	}
+	s.closed = true
+	delete(s.fetcher.sessions, s.identity)
+	for _, it := range s.items {
+		it.drop()
+	}
+	for _, r := range s.rounds {
+		r.alarm.stop()
+	}
+	s.login.rest.stop()
+	s.health.grace.stop()
+	s.quota.queue.remove(s.login)
+	s.quota.leave(s)
+	if closer, ok := s.reader.(io.Closer); ok {
+		s.fetcher.running.Go(func() { _ = closer.Close() })
+	}
+}
+
+// moveTo puts the session, and what it has queued, under a quota.
+func (s *session) moveTo(name string) {
+	var queued []*item
+	if old := s.quota; old != nil {
+		queued = old.queue.removeAll(s)
+		old.leave(s)
+	}
+	s.quota = s.fetcher.quota(name, s.traits)
+	s.quota.sessions[s] = struct{}{}
+	s.quota.retune()
+	for _, it := range queued {
+		it.schedule(it.lane)
+	}
+}
+
+func (s *session) item(k key) *item {
+	it := s.items[k]
+	if it == nil {
+		it = &item{key: k, session: s, readers: map[*Consumer]struct{}{}, unreadSince: time.Now()}
+		if k.listing {
+			it.catalog = newCatalog(it)
+		}
+		s.items[k] = it
+	}
+	return it
+}
+
+// admits reports whether the session can make the item's call, as far as it has
+// not to do with time. Until a store has shown that it answers, it gets one call
+// at a time.
+func (s *session) admits(it *item) bool {
+	limit := maxCalls
+	if s.answeredAt.IsZero() || s.outage.failures > 0 {
+		limit = 1
+	}
+	return s.calls < limit && (s.loggedIn || it.login)
+}
+
+// answered notes that the store replied to a call, if only to say no.
+func (s *session) answered(c *call) {
+	s.answeredAt = later(s.answeredAt, c.began)
+	s.quota.answered(c.began)
+	if learner, ok := s.reader.(store.QuotaLearner); ok {
+		if name := learner.Quota(); name != "" && name != s.quota.name {
+			s.moveTo(name)
+		}
+	}
+	// A login that works proves nothing about reads that did not.
+	if c.operation == opLogin && s.retriedLogin {
+		return
+	}
+	s.retriedLogin = false
+	if s.outage.end(c.began) {
+		s.refusal = nil
+	}
+}
+
+func (s *session) loggedInFor(renewIn time.Duration) {
+	s.loggedIn, s.loginAt = true, time.Now()
+	s.login.failure, s.login.failedAt, s.login.alone, s.login.rests = nil, time.Time{}, false, 0
+	if s.refusedAtLogin {
+		s.refusal, s.refusedAtLogin = nil, false
+	}
+	if renewIn > 0 {
+		s.login.rest.set(s.fetcher, max(renewIn, time.Second), func() {
+			s.login.schedule(firstLane)
+			s.quota.kick()
+		})
+	}
+}
+
+// rejected takes a call whose credentials the store turned down. They may just
+// have expired, so one new login is tried before anybody hears of it.
+func (s *session) rejected(c *call, err *store.Error) {
+	_, canLogIn := s.reader.(store.Authenticator)
+	if c.operation != opLogin && canLogIn && (!s.loggedIn || c.began.Before(s.loginAt)) {
+		return
+	}
+	if canLogIn {
+		s.loggedIn = false
+		s.login.rest.stop()
+		s.login.schedule(firstLane)
+		if c.operation != opLogin && !s.retriedLogin {
+			s.retriedLogin = true
+			return
+		}
+	}
+	s.outage.fail(c.began, err)
+	first := s.refusal == nil
+	s.refusal, s.refusedAtLogin = err, c.operation == opLogin
+	if first {
+		for _, it := range s.items {
+			it.evict()
+		}
+	}
+}

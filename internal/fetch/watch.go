@@ -1,0 +1,78 @@
+package fetch
+
+import (
+	"context"
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// watch has a store that can tell of changes do so, from the item's first answer
+// on. While no watch stands, the item is polled like any other.
+func (it *item) watch() {
+	s, f := it.session, it.session.fetcher
+	watcher, watches := s.reader.(store.Watcher)
+	if !watches || it.stopWatch != nil || it.err != nil && it.err.Failure != store.NotFound {
+		return
+	}
+	name := it.ref.Name
+	if it.listing {
+		name = ""
+	}
+	var ctx context.Context
+	ctx, it.stopWatch = context.WithCancel(store.WithBudget(f.ctx, s.spend))
+	f.running.Go(func() {
+		for failures := 1; s.spend(ctx) == nil; failures++ {
+			began := time.Now()
+			err := watcher.Watch(ctx, name, it.seen)
+			if ctx.Err() != nil {
+				return
+			}
+			f.metrics.called(s.traits.Backend, opWatch, err)
+			it.unwatched(err)
+			longest := longestPause
+			if store.FailureOf(err) == store.Denied {
+				longest = longestRest
+			}
+			if time.Since(began) > longestPause {
+				failures = 1
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(backoff(firstPause, failures, longest)):
+			}
+		}
+	})
+}
+
+func (it *item) seen(revision string) {
+	f := it.session.fetcher
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	it.watched = true
+	if it.listing || it.running || revision != it.value.Revision || revision == "" && it.err == nil {
+		it.readAgain()
+	}
+}
+
+// unwatched reads the item if a watch broke, which shows whether the store is
+// down, the login has expired, or access is gone.
+func (it *item) unwatched(err error) {
+	f := it.session.fetcher
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !it.watched {
+		return
+	}
+	if it.watched, it.confirmedAt = false, time.Now(); err != nil {
+		it.readAgain()
+	}
+}
+
+func (it *item) readAgain() {
+	if !it.dropped() {
+		it.wantedSince = later(time.Now(), it.readAt.Add(1))
+		it.request(firstLane, it.namespace)
+		it.session.quota.kick()
+	}
+}
