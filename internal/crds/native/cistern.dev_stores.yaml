@@ -64,13 +64,317 @@ spec:
                 type: object
               azureKeyVault:
                 description: Reads from Azure Key Vault.
+                properties:
+                  authorityHost:
+                    description: Where to log in. The default is the login host of
+                      the vault's cloud.
+                    maxLength: 300
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a URL of the form https://HOST
+                      rule: self.matches('^https://[^/?#@ ]+/?$')
+                  clientCertificate:
+                    description: |-
+                      Logs in with the certificate and RSA key in this key of a Secret, as PEM or
+                      as PKCS#12 without a password.
+                    properties:
+                      key:
+                        description: The key within it.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: The object's namespace. A ClusterStore must give
+                          it; a Store has only its own.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  clientID:
+                    description: |-
+                      The client id of the application or managed identity. The default is in the
+                      service account's azure.workload.identity/client-id annotation.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  clientSecret:
+                    description: Logs in with the client secret in this key of a Secret.
+                    properties:
+                      key:
+                        description: The key within it.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: The object's namespace. A ClusterStore must give
+                          it; a Store has only its own.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  managedIdentity:
+                    description: |-
+                      Logs in as a managed identity of the controller's node: the one with
+                      clientID, or else the system-assigned one.
+                    type: boolean
+                  serviceAccount:
+                    description: |-
+                      Logs in with workload identity, as the application that trusts this service
+                      account. Its default audience is api://AzureADTokenExchange.
+                    properties:
+                      audiences:
+                        description: The audiences of its tokens. The default suits
+                          the backend.
+                        items:
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: The service account's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. A ClusterStore must give it; a
+                          Store has only its own.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  tenantID:
+                    description: |-
+                      The Microsoft Entra tenant. The default is in the service account's
+                      azure.workload.identity/tenant-id annotation, or else is the vault's.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give the tenant's id or domain
+                      rule: self.matches('^[A-Za-z0-9.-]+$')
+                  url:
+                    description: |-
+                      The vault's URL, such as https://shop.vault.azure.net. National clouds need
+                      no further setting.
+                    maxLength: 300
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a URL of the form https://HOST
+                      rule: self.matches('^https://[^/?#@ ]+/?$')
+                required:
+                - url
                 type: object
+                x-kubernetes-validations:
+                - message: set at most one of serviceAccount, clientSecret, clientCertificate
+                    and managedIdentity
+                  rule: '[has(self.serviceAccount), has(self.clientSecret), has(self.clientCertificate),
+                    has(self.managedIdentity) && self.managedIdentity].filter(set,
+                    set).size() <= 1'
+                - message: clientSecret and clientCertificate need clientID
+                  rule: has(self.clientID) || !(has(self.clientSecret) || has(self.clientCertificate))
               gcpSecretManager:
                 description: Reads from Google Secret Manager.
+                properties:
+                  endpoint:
+                    description: |-
+                      Where Secret Manager is, such as a Private Service Connect endpoint. The
+                      default is Google's endpoint for the location.
+                    maxLength: 300
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a URL of the form https://HOST
+                      rule: self.matches('^https://[^/?#@ ]+/?$')
+                  impersonate:
+                    description: |-
+                      The Google service account to act as from there. The default is in the
+                      service account's iam.gke.io/gcp-service-account annotation.
+                    maxLength: 254
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give an address such as reader@shop.iam.gserviceaccount.com
+                      rule: self.matches('^[a-z0-9._-]+@[a-z0-9.-]+$')
+                  key:
+                    description: Starts from the JSON key of a Google service account,
+                      in this key of a Secret.
+                    properties:
+                      key:
+                        description: The key within it.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: The object's namespace. A ClusterStore must give
+                          it; a Store has only its own.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  location:
+                    description: |-
+                      The location of regional secrets, such as europe-west1. Without it the store
+                      reads global ones.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a location such as europe-west1, or none for global
+                        secrets
+                      rule: self.matches('^[a-z][a-z0-9-]*$') && self != 'global'
+                  newestEnabled:
+                    description: |-
+                      Reads a secret's newest enabled version when its latest one is disabled or
+                      destroyed. Otherwise such a secret counts as absent.
+                    type: boolean
+                  project:
+                    description: The project's id or number.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give the project's id or number, not its display name
+                      rule: self.matches('^[a-z0-9][a-z0-9.:-]*$')
+                  serviceAccount:
+                    description: Starts from a service account, through workload identity
+                      federation.
+                    properties:
+                      audiences:
+                        description: The audiences of its tokens. The default suits
+                          the backend.
+                        items:
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      cluster:
+                        description: |-
+                          The GKE cluster that Cistern runs in. The default is what the metadata
+                          server says.
+                        properties:
+                          location:
+                            description: The cluster's region or zone.
+                            maxLength: 63
+                            type: string
+                          name:
+                            description: The cluster's name.
+                            maxLength: 63
+                            type: string
+                          project:
+                            description: The id of the cluster's project.
+                            maxLength: 128
+                            type: string
+                        type: object
+                      name:
+                        description: The service account's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. A ClusterStore must give it; a
+                          Store has only its own.
+                        maxLength: 63
+                        type: string
+                      provider:
+                        description: |-
+                          The workload identity provider that trusts this cluster, outside GKE. The
+                          default audience is this name after "https:".
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give a name such as //iam.googleapis.com/projects/123456/locations/global/workloadIdentityPools/POOL/providers/PROVIDER
+                          rule: self.matches('^//iam[.]googleapis[.]com/projects/[0-9]+/locations/[^/]+/workloadIdentityPools/[^/]+/providers/[^/]+$')
+                    required:
+                    - name
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set at most one of provider and cluster
+                      rule: '!(has(self.provider) && has(self.cluster))'
+                required:
+                - project
                 type: object
+                x-kubernetes-validations:
+                - message: set at most one of key and serviceAccount
+                  rule: '!(has(self.key) && has(self.serviceAccount))'
               kubernetes:
                 description: Reads the Secrets of another namespace or cluster.
+                properties:
+                  kubeconfig:
+                    description: |-
+                      Reads the cluster of the current context of the kubeconfig in this key of a
+                      Secret. It may hold a token or certificate data, but no file path or plugin.
+                    properties:
+                      key:
+                        description: The key within it.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: The object's namespace. A ClusterStore must give
+                          it; a Store has only its own.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  namespace:
+                    description: The namespace that holds the Secrets.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  serviceAccount:
+                    description: Reads this cluster as a service account.
+                    properties:
+                      audiences:
+                        description: The audiences of its tokens. The default suits
+                          the backend.
+                        items:
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: The service account's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. A ClusterStore must give it; a
+                          Store has only its own.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - namespace
                 type: object
+                x-kubernetes-validations:
+                - message: set exactly one of serviceAccount and kubeconfig
+                  rule: has(self.serviceAccount) != has(self.kubeconfig)
               refreshInterval:
                 default: 1m
                 description: How often each value in use is read, however many bundles

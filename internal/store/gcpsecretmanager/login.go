@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -36,11 +37,13 @@ func (r *reader) Login(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	token, err := source.Token()
-	if err != nil || token.AccessToken == "" {
-		return 0, exchange.Failure(store.Errorf(store.Unauthenticated, "the Google credentials give no token: they are malformed, or the metadata server has none"))
+	if failure, ok := errors.AsType[*store.Error](err); ok {
+		return 0, failure
+	} else if err != nil || token.AccessToken == "" {
+		return 0, exchange.Failure(store.Errorf(store.Unauthenticated, "the Google credentials are malformed, or their token source cannot be read"))
 	}
 	if r.config.Impersonate != "" {
-		exchange.Issuer = "Google, asked for a token of " + r.config.Impersonate + ","
+		exchange.Transport, exchange.Issuer = r.transport, "the token service of "+r.config.Impersonate
 		if token, err = r.impersonate(ctx, exchange.Client(), token); err != nil {
 			return 0, exchange.Failure(store.AsError(err))
 		}
@@ -70,7 +73,24 @@ func (r *reader) tokenSource(ctx context.Context, exchange *oauth.Exchange) (oau
 	if err != nil {
 		return nil, "", store.Errorf(store.Unauthenticated, "the controller has no application default credentials for Google")
 	}
+	if credentials.JSON == nil {
+		return metadataSource{credentials.TokenSource}, credentials.ProjectID, nil
+	}
 	return credentials.TokenSource, credentials.ProjectID, nil
+}
+
+// A metadataSource tells its own failures, since the SDK takes no client for it.
+type metadataSource struct{ source oauth2.TokenSource }
+
+func (m metadataSource) Token() (*oauth2.Token, error) {
+	token, err := m.source.Token()
+	_, undefined := errors.AsType[metadata.NotDefinedError](err)
+	if answer, ok := errors.AsType[*metadata.Error](err); undefined || ok && answer.Code == http.StatusForbidden {
+		return nil, store.Errorf(store.Unauthenticated, "the metadata server has no token for the controller")
+	} else if err != nil {
+		return nil, store.Errorf(store.Unavailable, "the metadata server gave no usable answer")
+	}
+	return token, nil
 }
 
 func (r *reader) accountSource(ctx context.Context) (oauth2.TokenSource, string, error) {
