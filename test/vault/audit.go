@@ -14,7 +14,7 @@ import (
 type Counts struct {
 	// Reads and Lists are of secrets and their metadata.
 	Reads, Lists int
-	// Logins are through an auth method. Renewals and Lookups are of a token by itself.
+	// Logins are through an auth method. Renewals are of tokens, and Lookups of tokens and mounts.
 	Logins, Renewals, Lookups int
 }
 
@@ -58,7 +58,7 @@ func (c *Counts) add(operation, path string) {
 	switch {
 	case path == "auth/token/renew-self":
 		c.Renewals++
-	case path == "auth/token/lookup-self":
+	case path == "auth/token/lookup-self", strings.HasPrefix(path, "sys/"):
 		c.Lookups++
 	case strings.HasPrefix(path, "auth/") && strings.Contains(path, "/login"):
 		c.Logins++

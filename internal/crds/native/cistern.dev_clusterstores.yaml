@@ -129,10 +129,340 @@ spec:
                 x-kubernetes-list-type: atomic
               awsParameterStore:
                 description: Reads from AWS Systems Manager Parameter Store.
+                properties:
+                  accessKey:
+                    description: Starts from an access key in a Secret.
+                    properties:
+                      id:
+                        description: The key of a Secret that holds the access key
+                          id.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      secret:
+                        description: The key of a Secret that holds the secret access
+                          key.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      sessionToken:
+                        description: The key of a Secret that holds the session token
+                          of temporary credentials.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - id
+                    - secret
+                    type: object
+                  assumeRoles:
+                    description: Roles to assume from there, one after another. The
+                      last one reads.
+                    items:
+                      description: An AWSRole is a role to assume.
+                      properties:
+                        externalID:
+                          description: The external id that the role's trust policy
+                            asks for.
+                          maxLength: 1224
+                          minLength: 2
+                          type: string
+                        roleARN:
+                          description: The role's ARN.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an ARN such as arn:aws:iam::123456789012:role/reader
+                            rule: self.matches('^arn:[a-z-]+:iam::[0-9]{12}:role/.+$')
+                        sessionTags:
+                          additionalProperties:
+                            type: string
+                          description: Tags for the role's session, which IAM policies
+                            can test.
+                          maxProperties: 50
+                          type: object
+                        transitiveTagKeys:
+                          description: The keys of the session tags that pass on to
+                            the following roles.
+                          items:
+                            type: string
+                          maxItems: 50
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - roleARN
+                      type: object
+                      x-kubernetes-validations:
+                      - message: transitiveTagKeys needs sessionTags
+                        rule: '!has(self.transitiveTagKeys) || has(self.sessionTags)'
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  region:
+                    description: The region, such as eu-west-1.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a region such as eu-west-1
+                      rule: self.matches('^[a-z]+(-[a-z]+)+-[0-9]+$')
+                  serviceAccount:
+                    description: Starts from the IAM role of a service account.
+                    properties:
+                      audiences:
+                        description: The audiences of its tokens. The default suits
+                          the backend.
+                        items:
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: The service account's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. A ClusterStore must give it; a
+                          Store has only its own.
+                        maxLength: 63
+                        type: string
+                      roleARN:
+                        description: |-
+                          The role that trusts the service account. The default is in the account's
+                          eks.amazonaws.com/role-arn annotation.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give an ARN such as arn:aws:iam::123456789012:role/reader
+                          rule: self.matches('^arn:[a-z-]+:iam::[0-9]{12}:role/.+$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - region
                 type: object
+                x-kubernetes-validations:
+                - message: set at most one of accessKey and serviceAccount
+                  rule: '!(has(self.accessKey) && has(self.serviceAccount))'
               awsSecretsManager:
                 description: Reads from AWS Secrets Manager.
+                properties:
+                  accessKey:
+                    description: Starts from an access key in a Secret.
+                    properties:
+                      id:
+                        description: The key of a Secret that holds the access key
+                          id.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      secret:
+                        description: The key of a Secret that holds the secret access
+                          key.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      sessionToken:
+                        description: The key of a Secret that holds the session token
+                          of temporary credentials.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - id
+                    - secret
+                    type: object
+                  assumeRoles:
+                    description: Roles to assume from there, one after another. The
+                      last one reads.
+                    items:
+                      description: An AWSRole is a role to assume.
+                      properties:
+                        externalID:
+                          description: The external id that the role's trust policy
+                            asks for.
+                          maxLength: 1224
+                          minLength: 2
+                          type: string
+                        roleARN:
+                          description: The role's ARN.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an ARN such as arn:aws:iam::123456789012:role/reader
+                            rule: self.matches('^arn:[a-z-]+:iam::[0-9]{12}:role/.+$')
+                        sessionTags:
+                          additionalProperties:
+                            type: string
+                          description: Tags for the role's session, which IAM policies
+                            can test.
+                          maxProperties: 50
+                          type: object
+                        transitiveTagKeys:
+                          description: The keys of the session tags that pass on to
+                            the following roles.
+                          items:
+                            type: string
+                          maxItems: 50
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - roleARN
+                      type: object
+                      x-kubernetes-validations:
+                      - message: transitiveTagKeys needs sessionTags
+                        rule: '!has(self.transitiveTagKeys) || has(self.sessionTags)'
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  region:
+                    description: The region, such as eu-west-1.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a region such as eu-west-1
+                      rule: self.matches('^[a-z]+(-[a-z]+)+-[0-9]+$')
+                  serviceAccount:
+                    description: Starts from the IAM role of a service account.
+                    properties:
+                      audiences:
+                        description: The audiences of its tokens. The default suits
+                          the backend.
+                        items:
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      name:
+                        description: The service account's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. A ClusterStore must give it; a
+                          Store has only its own.
+                        maxLength: 63
+                        type: string
+                      roleARN:
+                        description: |-
+                          The role that trusts the service account. The default is in the account's
+                          eks.amazonaws.com/role-arn annotation.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give an ARN such as arn:aws:iam::123456789012:role/reader
+                          rule: self.matches('^arn:[a-z-]+:iam::[0-9]{12}:role/.+$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - region
                 type: object
+                x-kubernetes-validations:
+                - message: set at most one of accessKey and serviceAccount
+                  rule: '!(has(self.accessKey) && has(self.serviceAccount))'
               azureKeyVault:
                 description: Reads from Azure Key Vault.
                 properties:
@@ -466,7 +796,425 @@ spec:
                 type: integer
               vault:
                 description: Reads from a key/value engine of Vault or OpenBao.
+                properties:
+                  address:
+                    description: The server's URL, such as https://vault.example.com:8200.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a URL such as https://vault.example.com:8200
+                      rule: self.matches('^https?://[^/?#@ ]+(/[^?#]*)?$')
+                  auth:
+                    description: How to log in.
+                    properties:
+                      appRole:
+                        description: Logs in with a role id and a secret id.
+                        properties:
+                          roleID:
+                            description: The key of a Secret that holds the role id.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: The object's namespace. A ClusterStore
+                                  must give it; a Store has only its own.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          secretID:
+                            description: The key of a Secret that holds the secret
+                              id, unless the role binds none.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: The object's namespace. A ClusterStore
+                                  must give it; a Store has only its own.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        required:
+                        - roleID
+                        type: object
+                      cert:
+                        description: Logs in with the store's clientCertificate.
+                        properties:
+                          role:
+                            description: The role in Vault. The default is any that
+                              the certificate fits.
+                            maxLength: 256
+                            type: string
+                        type: object
+                      jwt:
+                        description: Logs in with a JWT, whose signature Vault checks.
+                        properties:
+                          role:
+                            description: The role in Vault. The default is the method's
+                              own.
+                            maxLength: 256
+                            type: string
+                          serviceAccount:
+                            description: The service account whose token is the JWT.
+                              Its default audience is vault.
+                            properties:
+                              audiences:
+                                description: The audiences of its tokens. The default
+                                  suits the backend.
+                                items:
+                                  type: string
+                                maxItems: 8
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              name:
+                                description: The service account's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: Its namespace. A ClusterStore must give
+                                  it; a Store has only its own.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          token:
+                            description: The key of a Secret that holds the JWT.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: The object's namespace. A ClusterStore
+                                  must give it; a Store has only its own.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of serviceAccount and token
+                          rule: has(self.serviceAccount) != has(self.token)
+                      kubernetes:
+                        description: Logs in as a service account, which Vault checks
+                          with the API server.
+                        properties:
+                          role:
+                            description: The role in Vault.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          serviceAccount:
+                            description: |-
+                              The service account, by default the controller's own. Its default audience
+                              is the API server's.
+                            properties:
+                              audiences:
+                                description: The audiences of its tokens. The default
+                                  suits the backend.
+                                items:
+                                  type: string
+                                maxItems: 8
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              name:
+                                description: The service account's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: Its namespace. A ClusterStore must give
+                                  it; a Store has only its own.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - role
+                        type: object
+                      ldap:
+                        description: Logs in as a user of an LDAP directory.
+                        properties:
+                          password:
+                            description: The key of a Secret that holds the password.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: The object's namespace. A ClusterStore
+                                  must give it; a Store has only its own.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          username:
+                            description: The user's name.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                        required:
+                        - password
+                        - username
+                        type: object
+                      mount:
+                        description: The method's path after auth/. The default is
+                          its name in lower case.
+                        maxLength: 1024
+                        type: string
+                      namespace:
+                        description: The Vault namespace to log in to, if it is not
+                          the engine's. / is the root.
+                        maxLength: 1024
+                        type: string
+                      token:
+                        description: The key of a Secret that holds a token. It is
+                          renewed if it can be.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      userPass:
+                        description: Logs in as a user of Vault's own.
+                        properties:
+                          password:
+                            description: The key of a Secret that holds the password.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: The object's namespace. A ClusterStore
+                                  must give it; a Store has only its own.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          username:
+                            description: The user's name.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                        required:
+                        - password
+                        - username
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of token, kubernetes, jwt, appRole,
+                        cert, userPass and ldap
+                      rule: '[has(self.token), has(self.kubernetes), has(self.jwt),
+                        has(self.appRole), has(self.cert), has(self.userPass), has(self.ldap)].exists_one(set,
+                        set)'
+                    - message: a token has no mount
+                      rule: '!(has(self.token) && has(self.mount))'
+                  ca:
+                    description: The certificates to trust in place of the system's.
+                    properties:
+                      configMap:
+                        description: The key of a ConfigMap that holds them.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      pem:
+                        description: The certificates themselves.
+                        maxLength: 262144
+                        minLength: 1
+                        type: string
+                      secret:
+                        description: The key of a Secret that holds them.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of pem, configMap and secret
+                      rule: '[has(self.pem), has(self.configMap), has(self.secret)].exists_one(set,
+                        set)'
+                  clientCertificate:
+                    description: The certificate to show to the server.
+                    properties:
+                      certificate:
+                        description: The key of a Secret that holds the certificate.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      privateKey:
+                        description: The key of a Secret that holds the private key.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: The object's namespace. A ClusterStore must
+                              give it; a Store has only its own.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - certificate
+                    - privateKey
+                    type: object
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: HTTP headers for every request.
+                    maxProperties: 16
+                    type: object
+                  kvVersion:
+                    default: 2
+                    description: The version of the key/value engine.
+                    enum:
+                    - 1
+                    - 2
+                    format: int32
+                    type: integer
+                  mount:
+                    default: secret
+                    description: The path of the engine. Names are relative to it.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a path such as secret
+                      rule: self.matches('[^/]')
+                  namespace:
+                    description: The Vault namespace that the engine is in.
+                    maxLength: 1024
+                    type: string
+                required:
+                - address
+                - auth
                 type: object
+                x-kubernetes-validations:
+                - message: auth.cert needs clientCertificate
+                  rule: '!has(self.auth.cert) || has(self.clientCertificate)'
             type: object
             x-kubernetes-validations:
             - message: set exactly one of awsSecretsManager, awsParameterStore, azureKeyVault,

@@ -5,9 +5,15 @@
 package awsparameterstore
 
 import (
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/awsauth"
 )
+
+const service = "ssm"
 
 // Config is a region of Parameter Store, and as whom to read it.
 type Config struct {
@@ -19,12 +25,28 @@ type Config struct {
 	Prefix string
 }
 
-// Traits implements [store.Config].
+// Traits implements [store.Config]. Rate is half of the account's default quota.
 func (c Config) Traits() store.Traits {
-	return store.Traits{Backend: "aws-parameter-store", Ambient: c.Identity.Ambient(), AddressPrefix: "arn:"}
+	return store.Traits{
+		Backend:       "aws-parameter-store",
+		Ambient:       c.Identity.Ambient(),
+		AddressPrefix: awsauth.ARNPrefix,
+
+		Quota: awsauth.Quota(service, c.Region),
+		Rate:  20, ListRate: 3, MetadataRate: 10,
+
+		BatchSize:      10,
+		ListsRevisions: true,
+		// AWS states no bound, so that of Secrets Manager is assumed.
+		ListLag: 5 * time.Minute,
+	}
 }
 
 // Open implements [store.Config].
-func (c Config) Open(store.Env) (store.Reader, error) {
-	return nil, store.Errorf(store.Invalid, "this backend is not built yet")
+func (c Config) Open(env store.Env) (store.Reader, error) {
+	session, err := awsauth.Open(service, c.Region, c.Identity, env)
+	if err != nil {
+		return nil, err
+	}
+	return &reader{Session: session, client: ssm.NewFromConfig(session.Config), prefix: c.Prefix}, nil
 }

@@ -5,9 +5,15 @@
 package awssecretsmanager
 
 import (
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/awsauth"
 )
+
+const service = "secretsmanager"
 
 // Config is a region of Secrets Manager, and as whom to read it.
 type Config struct {
@@ -19,12 +25,28 @@ type Config struct {
 	Prefix string
 }
 
-// Traits implements [store.Config].
+// Traits implements [store.Config]. The rates leave most of the account's
+// quota to its other users.
 func (c Config) Traits() store.Traits {
-	return store.Traits{Backend: "aws-secrets-manager", Ambient: c.Identity.Ambient(), AddressPrefix: "arn:"}
+	return store.Traits{
+		Backend:       "aws-secrets-manager",
+		Ambient:       c.Identity.Ambient(),
+		AddressPrefix: awsauth.ARNPrefix,
+
+		Quota: awsauth.Quota(service, c.Region),
+		Rate:  1000, ListRate: 40, BatchRate: 40,
+
+		BatchSize: 20,
+		ListsTags: true, ListsRevisions: true,
+		ListLag: 5 * time.Minute,
+	}
 }
 
 // Open implements [store.Config].
-func (c Config) Open(store.Env) (store.Reader, error) {
-	return nil, store.Errorf(store.Invalid, "this backend is not built yet")
+func (c Config) Open(env store.Env) (store.Reader, error) {
+	session, err := awsauth.Open(service, c.Region, c.Identity, env)
+	if err != nil {
+		return nil, err
+	}
+	return &reader{Session: session, client: secretsmanager.NewFromConfig(session.Config), prefix: c.Prefix}, nil
 }

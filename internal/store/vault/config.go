@@ -5,6 +5,15 @@
 package vault
 
 import (
+	"cmp"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
 	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
 )
@@ -86,14 +95,54 @@ func (a Auth) usesAccount() bool {
 
 // Traits implements [store.Config].
 func (c Config) Traits() store.Traits {
+	quota := "vault"
+	if server, err := url.Parse(c.Address); err == nil {
+		port := cmp.Or(server.Port(), map[string]string{"http": "80", "https": "443"}[server.Scheme])
+		quota += "/" + net.JoinHostPort(strings.ToLower(server.Hostname()), port)
+	}
 	return store.Traits{
 		Backend:   "vault",
 		Ambient:   c.Auth.usesAccount() && c.Auth.Account == store.ServiceAccount{},
 		Endpoints: []string{c.Address},
+		Quota:     quota,
+		Rate:      200,
 	}
 }
 
 // Open implements [store.Config].
-func (c Config) Open(store.Env) (store.Reader, error) {
-	return nil, store.Errorf(store.Invalid, "this backend is not built yet")
+func (c Config) Open(env store.Env) (store.Reader, error) {
+	c.Mount = strings.Trim(c.Mount, "/")
+	c.Auth.Mount = cmp.Or(strings.Trim(c.Auth.Mount, "/"), string(c.Auth.Method))
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	server, err := connect(c, env)
+	if err != nil {
+		return nil, err
+	}
+	return &reader{server: server, config: c, env: env}, nil
+}
+
+func (c Config) check() error {
+	invalid := func(message string) error { return store.Errorf(store.Invalid, "%s", message) }
+	address, err := url.Parse(c.Address)
+	switch {
+	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
+		address.User != nil || strings.ContainsAny(c.Address, "?#"):
+		return invalid("the address is no plain HTTP or HTTPS URL; give one such as https://vault.example.com:8200")
+	case !staysInside(c.Mount) || !staysInside(c.Auth.Mount) || !staysInside(c.Auth.Username):
+		return invalid(`a mount or user name has a "." or ".." segment or a control character; remove it`)
+	case !httpguts.ValidHeaderFieldValue(c.Namespace + c.Auth.Namespace):
+		return invalid("the namespace has a control character; remove it")
+	case c.Auth.Method == Cert && c.ClientCertificate.IsZero():
+		return invalid("the cert login has no client certificate; give the store one")
+	case c.Auth.Method == Token && !isToken(trimmed(c.Auth.Secret)):
+		return invalid("the token is empty or malformed; the Secret's key must hold the token alone")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(c.Headers[name]) {
+			return store.Errorf(store.Invalid, "the header %.64q is malformed; correct or remove it", name)
+		}
+	}
+	return nil
 }

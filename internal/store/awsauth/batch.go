@@ -1,0 +1,48 @@
+package awsauth
+
+import (
+	"context"
+	"slices"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// Answers are the results of a batch call, by the id that was sent.
+type Answers map[string]store.Result
+
+// Batch is [store.Batcher.ReadBatch] around one call that takes prefixed names.
+// Silence about a name proves nothing, so such a name is read alone.
+func (s *Session) Batch(
+	ctx context.Context, single store.Reader, prefix string, names []string, call func(ids []string) (Answers, error),
+) ([]store.Result, error) {
+	results := make([]store.Result, len(names))
+	var ids []string
+	for i, name := range names {
+		if results[i].Err = s.CheckName(prefix + name); results[i].Err == nil && !slices.Contains(ids, prefix+name) {
+			ids = append(ids, prefix+name)
+		}
+	}
+	if len(ids) == 0 {
+		return results, nil
+	}
+	answers, err := call(ids)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range names {
+		if answer, answered := answers[prefix+name]; answered {
+			results[i] = answer
+		} else if results[i].Err == nil {
+			results[i] = readAlone(ctx, single, name)
+		}
+	}
+	return results, nil
+}
+
+func readAlone(ctx context.Context, single store.Reader, name string) store.Result {
+	if err := store.Spend(ctx); err != nil {
+		return store.Result{Err: store.AsError(err)}
+	}
+	value, err := single.Read(ctx, store.Ref{Name: name})
+	return store.Result{Value: value, Err: err}
+}

@@ -1,0 +1,124 @@
+package awsparameterstore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
+
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/store/awsauth"
+)
+
+type reader struct {
+	*awsauth.Session
+
+	client *ssm.Client
+	prefix string
+	// listsByPath is set while the identity is known to be denied DescribeParameters.
+	listsByPath atomic.Bool
+}
+
+// split parts a name or ARN from the version or label after it, colon and all.
+func split(id string) (base, selector string) {
+	start := 0
+	if strings.HasPrefix(id, awsauth.ARNPrefix) {
+		start = strings.Index(id, "/") + 1
+	}
+	if colon := strings.Index(id[start:], ":"); colon >= 0 {
+		return id[:start+colon], id[start+colon:]
+	}
+	return id, ""
+}
+
+func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
+	id := r.prefix + ref.Name
+	if err := r.CheckName(id); err != nil {
+		return store.Value{}, err
+	}
+	base, selector := split(id)
+	switch {
+	case ref.Metadata:
+		return r.describe(ctx, base)
+	case ref.Version != "" && selector != "":
+		return store.Value{}, store.Errorf(store.Invalid, "the name already ends in a version or label; give only one")
+	case ref.Version != "":
+		id += ":" + ref.Version
+	}
+	out, err := r.client.GetParameter(ctx, &ssm.GetParameterInput{Name: &id, WithDecryption: new(true)})
+	if err != nil {
+		return store.Value{}, awsauth.Error("ssm:GetParameter", err)
+	}
+	return r.value(id, out.Parameter)
+}
+
+func (r *reader) value(id string, parameter *types.Parameter) (store.Value, error) {
+	if parameter == nil || parameter.Value == nil {
+		return store.Value{}, store.Errorf(store.Unavailable, "the answer of AWS holds no value")
+	}
+	r.Learn(id, parameter.ARN)
+	return store.Value{Data: secret.New(*parameter.Value), Revision: revision(parameter.Version, parameter.LastModifiedDate)}, nil
+}
+
+// revision has the time too, since a parameter that is made again starts at version 1.
+func revision(version int64, modified *time.Time) string {
+	return fmt.Sprint(version, "@", aws.ToTime(modified).Unix())
+}
+
+func (r *reader) describe(ctx context.Context, id string) (store.Value, error) {
+	out, err := r.client.ListTagsForResource(ctx, &ssm.ListTagsForResourceInput{
+		ResourceType: types.ResourceTypeForTaggingParameter, ResourceId: &id,
+	})
+	if err != nil {
+		return store.Value{}, awsauth.Error("ssm:ListTagsForResource", err)
+	}
+	tags := make(map[string]string, len(out.TagList))
+	for _, tag := range out.TagList {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return store.Described(tags), nil
+}
+
+func (r *reader) ReadBatch(ctx context.Context, names []string) ([]store.Result, error) {
+	return r.Batch(ctx, r, r.prefix, names, func(ids []string) (awsauth.Answers, error) {
+		out, err := r.client.GetParameters(ctx, &ssm.GetParametersInput{Names: ids, WithDecryption: new(true)})
+		if err != nil {
+			return nil, awsauth.Error("ssm:GetParameters", err)
+		}
+		return r.match(ids, out), nil
+	})
+}
+
+// match pairs ids with answers, which come sorted and do not say how they were
+// asked for. It tries the ARN before the name, which another account may share.
+func (r *reader) match(ids []string, out *ssm.GetParametersOutput) awsauth.Answers {
+	answers, doubtful := awsauth.Answers{}, []string{}
+	for _, parameter := range out.Parameters {
+		for _, base := range []*string{parameter.ARN, parameter.Name} {
+			id := aws.ToString(base) + aws.ToString(parameter.Selector)
+			if !slices.Contains(ids, id) {
+				continue
+			}
+			if _, twice := answers[id]; twice {
+				doubtful = append(doubtful, id)
+			}
+			value, err := r.value(id, &parameter)
+			answers[id] = store.Result{Value: value, Err: err}
+			break
+		}
+	}
+	for _, id := range doubtful {
+		delete(answers, id)
+	}
+	for _, id := range out.InvalidParameters {
+		answers[id] = store.Result{Err: awsauth.Coded("ssm:GetParameters", "ParameterNotFound", "")}
+	}
+	return answers
+}

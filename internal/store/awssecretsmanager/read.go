@@ -1,0 +1,90 @@
+package awssecretsmanager
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager/types"
+
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/store/awsauth"
+)
+
+const getSecretValue = "secretsmanager:GetSecretValue"
+
+type reader struct {
+	*awsauth.Session
+
+	client *secretsmanager.Client
+	prefix string
+}
+
+func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
+	id := r.prefix + ref.Name
+	if err := r.CheckName(id); err != nil {
+		return store.Value{}, err
+	}
+	if ref.Metadata {
+		return r.describe(ctx, id)
+	}
+	in := &secretsmanager.GetSecretValueInput{SecretId: &id}
+	if version, marked := strings.CutPrefix(ref.Version, "uuid/"); marked || isUUID(version) {
+		in.VersionId = &version
+	} else if version != "" {
+		in.VersionStage = &version
+	}
+	out, err := r.client.GetSecretValue(ctx, in)
+	if err != nil {
+		return store.Value{}, awsauth.Error(getSecretValue, err)
+	}
+	r.Learn(id, out.ARN)
+	return value(out.SecretString, out.SecretBinary, out.VersionId)
+}
+
+func (r *reader) describe(ctx context.Context, id string) (store.Value, error) {
+	out, err := r.client.DescribeSecret(ctx, &secretsmanager.DescribeSecretInput{SecretId: &id})
+	switch {
+	case err != nil:
+		return store.Value{}, awsauth.Error("secretsmanager:DescribeSecret", err)
+	case out.DeletedDate != nil:
+		return store.Value{}, awsauth.ScheduledForDeletion()
+	case out.Name == nil:
+		return store.Value{}, store.Errorf(store.Unavailable, "the answer of AWS describes no secret")
+	}
+	r.Learn(id, out.ARN)
+	return store.Described(tags(out.Tags)), nil
+}
+
+func value(text *string, binary []byte, versionID *string) (store.Value, error) {
+	switch revision := aws.ToString(versionID); {
+	case text != nil:
+		return store.Value{Data: secret.New(*text), Revision: revision}, nil
+	case binary != nil:
+		return store.Value{Data: secret.New(binary), Revision: revision}, nil
+	}
+	return store.Value{}, store.Errorf(store.Unavailable, "the answer of AWS holds no value")
+}
+
+func tags(list []types.Tag) map[string]string {
+	if len(list) == 0 {
+		return nil
+	}
+	byKey := make(map[string]string, len(list))
+	for _, tag := range list {
+		byKey[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return byKey
+}
+
+func isUUID(text string) bool {
+	shape := strings.Map(func(r rune) rune {
+		if strings.ContainsRune("0123456789abcdefABCDEF", r) {
+			return '0'
+		}
+		return r
+	}, text)
+	return shape == "00000000-0000-0000-0000-000000000000"
+}

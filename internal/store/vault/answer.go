@@ -1,0 +1,86 @@
+package vault
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// An answer is what came back. Its words are looked at, and never repeated.
+type answer struct {
+	status int
+	header http.Header
+	envelope
+}
+
+// An envelope is the JSON around every answer of Vault's. It is zero for
+// anything else, such as a proxy's error page.
+type envelope struct {
+	Errors   []string
+	Warnings []string
+	LeaseID  string `json:"lease_id"`
+	Data     json.RawMessage
+	Auth     struct {
+		Token     string `json:"client_token"`
+		Seconds   int64  `json:"lease_duration"`
+		Renewable bool
+		Policies  []string
+	}
+}
+
+func parseAnswer(response *http.Response, body []byte) answer {
+	got := answer{status: response.StatusCode, header: response.Header}
+	if json.Unmarshal(body, &got.envelope) != nil {
+		got.envelope = envelope{}
+	}
+	return got
+}
+
+func (a answer) says(words string) bool {
+	return slices.ContainsFunc(slices.Concat(a.Errors, a.Warnings), func(line string) bool { return strings.Contains(line, words) })
+}
+
+// refuses reports whether Vault, and not something before it, gave this status.
+func (a answer) refuses(status int) bool { return a.status == status && a.Errors != nil }
+
+// decode fills data from a successful answer, and keeps the digits of numbers.
+func (a answer) decode(data any) error {
+	if a.status != http.StatusOK {
+		return a.trouble()
+	}
+	decoder := json.NewDecoder(bytes.NewReader(a.Data))
+	decoder.UseNumber()
+	if !bytes.HasPrefix(a.Data, []byte("{")) || decoder.Decode(data) != nil {
+		return errUnusable()
+	}
+	return nil
+}
+
+func errUnusable() error {
+	return store.Errorf(store.Unavailable, "the answer is cut off or not Vault's; check the address")
+}
+
+// trouble describes a failure that means the same for every request.
+func (a answer) trouble() error {
+	var err *store.Error
+	switch {
+	case a.status == http.StatusTooManyRequests:
+		err = store.Errorf(store.Throttled, "a rate limit of Vault's is spent")
+	case a.says("Vault is sealed"):
+		err = store.Errorf(store.Unavailable, "Vault is sealed")
+	case a.refuses(http.StatusNotFound):
+		err = store.Errorf(store.Invalid, "Vault has no such mount or namespace; check both")
+	case a.says("Upgrading from non-versioned"):
+		err = store.Errorf(store.Unavailable, "the engine is being upgraded to KV version 2")
+	case a.refuses(http.StatusBadRequest), a.refuses(http.StatusMethodNotAllowed):
+		err = store.Errorf(store.Invalid, "Vault refused the request as malformed; check the mount, the namespace and the name")
+	default:
+		err = store.Errorf(store.Unavailable, "the endpoint answered with HTTP status %d", a.status)
+	}
+	err.RetryAfter = store.RetryAfter(a.header)
+	return err
+}

@@ -1,0 +1,66 @@
+package vault
+
+import (
+	"net/url"
+	"path"
+	"strings"
+	"unicode"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+const maxName = 4096
+
+// staysInside reports whether a path stays below whatever it is joined to, also
+// for a proxy that decodes it once too often or takes \ for /.
+func staysInside(text string) bool {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return false
+	}
+	if decoded, err := url.PathUnescape(text); err == nil {
+		text = decoded
+	}
+	for segment := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if segment == "." || segment == ".." {
+			return false
+		}
+	}
+	return true
+}
+
+// locate returns the API path of a name or folder, in KV2's "data" or "metadata" tree.
+func (c Config) locate(tree, name string) (string, error) {
+	if len(name) > maxName || !staysInside(name) {
+		return "", store.Errorf(store.Invalid, `the name has a "." or ".." segment, a control character or over %d bytes`, maxName)
+	}
+	mount, rest := c.split(strings.TrimLeft(name, "/"))
+	if mount == "" {
+		return "", store.Errorf(store.Invalid, "the store has no mount, so the name must start with one")
+	}
+	if c.Engine != KV2 {
+		tree = ""
+	}
+	located := path.Join(mount, tree, rest)
+	if strings.HasSuffix("/"+located, "/auth/token/lookup-self") {
+		return "", store.Errorf(store.Invalid, "this path would reveal the store's own token")
+	}
+	return located, nil
+}
+
+func (c Config) split(name string) (mount, rest string) {
+	if c.Mount != "" && c.Engine != Raw {
+		rest, repeated := strings.CutPrefix(name, c.Mount+"/")
+		switch {
+		case !repeated || !c.TrimMount:
+			return c.Mount, name
+		case c.Engine == KV2:
+			return c.Mount, strings.TrimPrefix(rest, "data/")
+		}
+		return c.Mount, rest
+	}
+	if mount, rest, found := strings.Cut(name, "/data/"); found && c.Engine == KV2 {
+		return mount, rest
+	}
+	mount, rest, _ = strings.Cut(name, "/")
+	return mount, rest
+}

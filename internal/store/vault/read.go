@@ -1,0 +1,200 @@
+package vault
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+type reader struct {
+	*server
+
+	config Config
+	env    store.Env
+	token  atomic.Pointer[token]
+	// engineChecked is set once it is no use asking which engine the mount has.
+	engineChecked atomic.Bool
+}
+
+// A versioned is the data of KV2's answer to a read.
+type versioned struct {
+	Data     map[string]any
+	Metadata version
+}
+
+type version struct {
+	Version   int64
+	Created   string `json:"created_time"`
+	Deletion  string `json:"deletion_time"`
+	Destroyed bool
+}
+
+// gone allows for a deletion that is only planned.
+func (v version) gone() bool {
+	at, err := time.Parse(time.RFC3339, v.Deletion)
+	return v.Destroyed || err == nil && !at.After(time.Now())
+}
+
+func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
+	// The path would lose the slash, and name a secret outside the folder.
+	if ref.Name == "" || strings.HasSuffix(ref.Name, "/") {
+		return store.Value{}, store.Errorf(store.Invalid, "the name is a folder's; name a secret")
+	}
+	if ref.Metadata {
+		return r.describe(ctx, ref.Name)
+	}
+	query := url.Values{}
+	if ref.Version != "" {
+		if r.config.Engine == KV1 {
+			return store.Value{}, store.Errorf(store.Invalid, "KV version 1 keeps no versions; remove the version")
+		}
+		if _, err := strconv.ParseUint(ref.Version, 10, 31); err != nil {
+			return store.Value{}, store.Errorf(store.Invalid, "the version is no number; give one such as 3")
+		}
+		query.Set("version", ref.Version)
+	}
+	got, err := r.get(ctx, "data", ref.Name, query)
+	if err != nil {
+		return store.Value{}, err
+	}
+	return r.value(got)
+}
+
+func (r *reader) value(got answer) (store.Value, error) {
+	var plain map[string]any
+	if err := got.decode(&plain); err != nil {
+		return store.Value{}, err
+	}
+	var wrapped versioned
+	switch {
+	case got.LeaseID != "":
+		return store.Value{}, store.Errorf(store.Invalid, "the path makes a new leased secret on each read; name one in a key/value engine")
+	case r.config.Engine == KV1:
+		return object(plain, ""), nil
+	case got.decode(&wrapped) == nil && wrapped.Data != nil && wrapped.Metadata.Version > 0:
+		r.engineChecked.Store(true)
+		// Numbering starts again when a secret is removed with its metadata.
+		return object(wrapped.Data, fmt.Sprint(wrapped.Metadata.Version, "@", wrapped.Metadata.Created)), nil
+	case r.config.Engine == Raw:
+		return object(plain, ""), nil
+	}
+	return store.Value{}, errNotKV2()
+}
+
+// object encodes data afresh, since Vault writes <, > and & as escapes.
+func object(data map[string]any, revision string) store.Value {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(data) // it came from JSON
+	return store.Value{Data: secret.New(bytes.TrimSpace(text.Bytes())), Revision: revision}
+}
+
+func (r *reader) describe(ctx context.Context, name string) (store.Value, error) {
+	if r.config.Engine != KV2 {
+		return store.Value{}, store.Errorf(store.Invalid, "only KV version 2 has tags")
+	}
+	got, err := r.get(ctx, "metadata", name, nil)
+	if err != nil {
+		return store.Value{}, err
+	}
+	var metadata struct {
+		Tags     map[string]string `json:"custom_metadata"`
+		Current  json.Number       `json:"current_version"`
+		Versions map[json.Number]version
+	}
+	if err := got.decode(&metadata); err != nil {
+		return store.Value{}, err
+	}
+	if metadata.Current == "" {
+		return store.Value{}, errNotKV2()
+	}
+	if current, written := metadata.Versions[metadata.Current]; !written || current.gone() {
+		return store.Value{}, store.Errorf(store.NotFound, "the secret's current version is deleted or was never written")
+	}
+	return store.Described(metadata.Tags), nil
+}
+
+// get reads from the engine, and explains a 403 and a 404.
+func (r *reader) get(ctx context.Context, tree, name string, query url.Values) (answer, error) {
+	path, err := r.config.locate(tree, name)
+	if err != nil {
+		return answer{}, err
+	}
+	as := r.token.Load()
+	if as == nil {
+		return answer{}, store.Errorf(store.Unauthenticated, "no login to Vault has succeeded yet")
+	}
+	got, err := send(ctx, r.secrets, request{path: path, query: query, token: as.text})
+	switch {
+	case err != nil:
+		return answer{}, err
+	case got.refuses(http.StatusForbidden), got.refuses(http.StatusUnauthorized):
+		capability := "read"
+		if query.Has("list") {
+			capability, path = "list", path+"/"
+		}
+		return answer{}, r.refusal(ctx, as, got, capability, path)
+	case got.status == http.StatusNotFound:
+		return answer{}, r.absence(ctx, as, got)
+	}
+	return got, nil
+}
+
+// absence tells a secret that is gone from a request that went astray.
+func (r *reader) absence(ctx context.Context, as *token, got answer) error {
+	var tombstone versioned
+	switch {
+	case json.Unmarshal(got.Data, &tombstone) == nil && tombstone.Metadata.Destroyed:
+		return store.Errorf(store.NotFound, "version %d of the secret is destroyed", tombstone.Metadata.Version)
+	case tombstone.Metadata.Deletion != "":
+		return store.Errorf(store.NotFound, "version %d of the secret is deleted", tombstone.Metadata.Version)
+	case got.says("Invalid path for a versioned"):
+		return store.Errorf(store.Invalid, "the path is not one of KV version 2, which the mount has; correct the KV version or the path")
+	case got.Errors == nil || len(got.Errors) > 0:
+		return got.trouble()
+	}
+	if err := r.checkEngine(ctx, as); err != nil {
+		return err
+	}
+	return store.Errorf(store.NotFound, "the secret or this version of it does not exist")
+}
+
+// checkEngine keeps KV1, for which every path of KV2 is absent, from proving
+// that all secrets are gone. Whoever may use a mount may ask about it.
+func (r *reader) checkEngine(ctx context.Context, as *token) error {
+	if r.config.Engine != KV2 || r.config.Mount == "" || r.engineChecked.Load() {
+		return nil
+	}
+	if err := store.Spend(ctx); err != nil {
+		return store.AsError(err)
+	}
+	got, err := send(ctx, r.secrets, request{path: "sys/internal/ui/mounts/" + r.config.Mount, token: as.text})
+	if err != nil {
+		return err
+	}
+	var mount struct{ Options struct{ Version string } }
+	switch err := got.decode(&mount); {
+	case err == nil && mount.Options.Version != "2":
+		return errNotKV2()
+	case got.status >= http.StatusTooManyRequests:
+		return err
+	}
+	// The route is internal, so a server that withholds it is taken at its word.
+	r.engineChecked.Store(true)
+	return nil
+}
+
+func errNotKV2() error {
+	return store.Errorf(store.Invalid, "the mount is not KV version 2; correct the store's mount or KV version")
+}
