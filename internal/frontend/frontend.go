@@ -35,6 +35,18 @@ type Kind struct {
 	Plan func(object *Object, snapshot Snapshot) (plan.Plan, error)
 	// Report says what to tell of an outcome, also when Plan failed.
 	Report func(object *Object, outcome plan.Outcome) Report
+	// PlanMount translates an object for pods that mount it. It is nil for a kind
+	// that cannot be mounted, as Plan is for one that can only be.
+	PlanMount func(object *Object, mount Mount, snapshot Snapshot) (plan.Plan, error)
+}
+
+// A Mount is what the content of a volume may depend on, besides its object.
+// Pods with equal Mounts share one rendering.
+type Mount struct {
+	// ServiceAccount is the pods' service account.
+	ServiceAccount string
+	// Credentials is the Secret that the volume names in nodePublishSecretRef.
+	Credentials string
 }
 
 // ErrNotOurs says that another controller serves the object, which is then not

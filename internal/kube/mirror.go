@@ -23,6 +23,9 @@ type Handlers[T Object] struct {
 	// Changed gets nil for an object that was not, or is no longer, there. It is
 	// not called for the result of Write.
 	Changed func(before, after T)
+	// Seeing is called just before Get shows another version of an object that
+	// the watch has brought. It must not call the Mirror.
+	Seeing func(name Name, present bool)
 	// Status is called when the Mirror first fills, begins to fail, or recovers.
 	Status func(err error)
 }
@@ -170,6 +173,9 @@ func (m *Mirror[T]) set(name Name, object T, version string) (before, after T) {
 		return before, before
 	}
 	delete(m.ahead, name)
+	if m.handlers.Seeing != nil && versionOf(before) != versionOf(object) {
+		m.handlers.Seeing(name, !IsNil(object))
+	}
 	if IsNil(object) {
 		delete(m.objects, name)
 	} else {

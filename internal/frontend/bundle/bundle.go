@@ -45,6 +45,7 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 		return plan.Plan{}, err
 	}
 	content.Seed = string(object.UID)
+	content.Seed = string(object.UID)
 	status := frontend.StatusOf[v1.SecretBundleStatus](object)
 	return plan.Plan{
 		Content: content,

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/engine"
+	"cistern.dev/cistern/internal/fetch"
+	"cistern.dev/cistern/internal/kube"
+)
+
+// A controller is the flags of its command, and the parts that they bring about.
+type controller struct {
+	serve           serveFlag
+	logs            logFlags
+	kubeconfig      string
+	namespaces      []string
+	lendIdentity    bool
+	tenantEndpoints []string
+	metricsAddr     string
+
+	log *slog.Logger
+	// home is the controller's own namespace.
+	home     string
+	client   *kube.Client
+	registry *prometheus.Registry
+	fetcher  *fetch.Fetcher
+	// engine is set before any job starts.
+	engine *engine.Engine
+	// jobs run beside the engine until their context ends.
+	jobs []func(context.Context)
+}
+
+func controllerCommand() *cobra.Command {
+	c := &controller{}
+	command := &cobra.Command{
+		Use:   "controller",
+		Short: "Read values from stores, and deliver them",
+		Long:  "Read values from stores, and deliver them.\n\nThe controller needs no flags. It runs in a pod, or from KUBECONFIG.",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return c.run(command.Context(), command.ErrOrStderr()) },
+	}
+	flags := command.Flags()
+	c.serve.register(flags)
+	c.logs.register(flags)
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file, in place of KUBECONFIG or the pod's service account")
+	flags.StringSliceVar(&c.namespaces, "namespaces", nil, "serve only these namespaces, and no cluster-wide kind, so that Roles are enough")
+	flags.BoolVar(&c.lendIdentity, "lend-identity", false, "let namespaced stores use the controller's own cloud identity")
+	flags.StringSliceVar(&c.tenantEndpoints, "tenant-endpoints", nil, "the only endpoints that namespaced stores may name, such as https://*.vault.example.com:8200")
+	flags.StringVar(&c.metricsAddr, "metrics-addr", ":9090", "address of /metrics, /healthz and /readyz")
+	return command
+}
+
+func (c *controller) run(ctx context.Context, logs io.Writer) error {
+	families, err := c.serve.families()
+	if err != nil {
+		return err
+	}
+	config := engine.Config{Namespaces: c.namespaces}
+	if config.Policy, err = c.policy(); err != nil {
+		return err
+	}
+	if err := c.connect(logs); err != nil {
+		return err
+	}
+	c.registry = newRegistry()
+	c.fetcher = fetch.New(fetch.Config{Env: storeEnv(c.client), Log: c.log, Metrics: c.registry})
+	defer c.fetcher.Close()
+	for _, family := range families {
+		kinds, err := family.join(c)
+		if err != nil {
+			return err
+		}
+		config.Kinds = append(config.Kinds, kinds...)
+	}
+	config.Client, config.Fetcher, config.Log = c.client, c.fetcher, c.log
+	c.engine = engine.New(ctx, config)
+
+	listener, err := listen(ctx, c.log, "metrics-addr", c.metricsAddr)
+	if err != nil {
+		return err
+	}
+	c.log.Info("starting", "version", version(), "serve", c.serve)
+	var running sync.WaitGroup
+	running.Go(func() { serveHTTP(ctx, listener, monitoring(c.registry, c.engine.Ready)) })
+	for _, job := range c.jobs {
+		running.Go(func() { job(ctx) })
+	}
+	c.engine.Run()
+	running.Wait()
+	c.log.Info("stopped")
+	return nil
+}
+
+func (c *controller) policy() (access.Policy, error) {
+	policy := access.Policy{LendIdentity: c.lendIdentity}
+	for _, text := range c.tenantEndpoints {
+		endpoint, err := access.ParseEndpoint(text)
+		if err != nil {
+			return policy, fmt.Errorf("--tenant-endpoints: %w", err)
+		}
+		policy.Endpoints = append(policy.Endpoints, endpoint)
+	}
+	return policy, nil
+}
+
+func (c *controller) connect(logs io.Writer) (err error) {
+	var clientLog *slog.Logger
+	if c.log, clientLog, err = c.logs.loggers(logs); err != nil {
+		return err
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return fmt.Errorf("no cluster to talk to; run in a pod, set KUBECONFIG, or pass --kubeconfig")
+	} else if err != nil {
+		return err
+	}
+	namespace, _, _ := loader.Namespace() // it has just loaded
+	c.home = cmp.Or(os.Getenv("POD_NAMESPACE"), namespace)
+	c.client, err = kube.Connect(config, clientLog)
+	return err
+}

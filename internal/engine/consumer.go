@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"cistern.dev/cistern/internal/fetch"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/sink/kubesecret"
+)
+
+type key struct {
+	kind *served
+	name kube.Name
+}
+
+// A consumer is what the Engine remembers about one object.
+type consumer struct {
+	key
+	engine *Engine
+	// subscription is set if it renders for volumes, and does not do the object's own work.
+	subscription *subscription
+
+	// urgency lasts until the object has had an outcome.
+	urgency atomic.Int32
+
+	// The rest belongs to the worker that has the consumer.
+	observer *kube.Observer
+	reader   *fetch.Consumer
+	memory
+}
+
+// memory is lost on a restart or a handover, so nothing in it is needed to be right.
+type memory struct {
+	// token is the plan's last Refresh.Token, and notBefore the age that values
+	// may not exceed until the next delivery.
+	token     *string
+	notBefore time.Time
+	// revision and content say what was last found in, or put into, the Secret.
+	revision int64
+	content  [sha256.Size]byte
+	// fenced is the latest revision of another replica that notBefore allows for.
+	fenced int64
+	// collided says that a Secret which is not an output stood in the way.
+	collided bool
+}
+
+func (k key) id() string { return k.kind.Name + "/" + k.name.Namespace + "/" + k.name.Name }
+
+func (e *Engine) newConsumer(k key) *consumer {
+	c := &consumer{key: k, engine: e}
+	c.observer = e.references.Observer(c.wake)
+	c.reader = e.Fetcher.Consumer(k.name.Namespace, c.wake)
+	return c
+}
+
+// enqueue has an object looked at. It takes the lock so that no waking is lost
+// to retire.
+func (e *Engine) enqueue(kind *served, name kube.Name, urgency int32) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	k := key{kind: kind, name: name}
+	c := e.consumers[k]
+	if c == nil {
+		c = e.newConsumer(k)
+		e.consumers[k] = c
+	}
+	if urgency > c.urgency.Load() {
+		c.urgency.Store(urgency)
+	}
+	c.wake()
+}
+
+// retire forgets a consumer whose object is gone, unless it has come back.
+func (e *Engine) retire(c *consumer) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.consumers[c.key] == c && c.kind.get(c.name) == nil {
+		delete(e.consumers, c.key)
+	}
+}
+
+// isRetired reports whether a late waking has brought back a consumer that
+// another may have replaced.
+func (e *Engine) isRetired(c *consumer) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.consumers[c.key] != c
+}
+
+func (e *Engine) all() []*consumer {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.consumers))
+}
+
+func (e *Engine) outputTouched(writer kubesecret.Writer) {
+	kind, name := e.kinds[writer.Kind], kube.Name{Namespace: writer.Namespace, Name: writer.Name}
+	if kind != nil && kind.Plan != nil && e.working.Load() {
+		e.enqueue(kind, name, urgent)
+	}
+}
+
+func (c *consumer) priority() *int { return new(int(c.urgency.Load())) }
+
+func (c *consumer) wake() {
+	c.engine.queue.AddWithOpts(priorityqueue.AddOpts{Priority: c.priority()}, c)
+}
+
+func (c *consumer) wakeAt(t time.Time) {
+	if !t.IsZero() {
+		c.engine.queue.AddWithOpts(priorityqueue.AddOpts{After: time.Until(t), Priority: new(routine)}, c)
+	}
+}
+
+func (c *consumer) owned() bool { return c.engine.Owns == nil || c.engine.Owns(c.id()) }
+
+// begin starts a pass. What it asks for until the returned function is called is
+// what the consumer is woken for.
+func (c *consumer) begin() (commit func()) {
+	c.reader.Begin(c.notBefore)
+	return func() {
+		c.reader.Commit()
+		c.observer.Commit()
+	}
+}

@@ -1,0 +1,166 @@
+// Package engine is the only reconcile loop. It has each object translated into
+// a plan, and carries the plan out; it knows no kind and no backend.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/fetch"
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/sink/kubesecret"
+)
+
+// Config is what an Engine is made of.
+type Config struct {
+	Client  *kube.Client
+	Fetcher *fetch.Fetcher
+	Policy  access.Policy
+	Kinds   []frontend.Kind
+	// Namespaces, if not empty, confines the Engine, and leaves out the kinds
+	// that have no namespace.
+	Namespaces []string
+	// Owns reports whether this replica serves the object with an id. Nil owns all.
+	Owns func(id string) bool
+	Log  *slog.Logger
+}
+
+// Work goes in order of urgency.
+const (
+	// routine is a refresh, or a look at what was delivered before.
+	routine = iota
+	// backlog is a first delivery that was waiting when the controller started.
+	backlog
+	// urgent is what somebody has just created, edited or damaged.
+	urgent
+)
+
+// An Engine serves objects until its context ends.
+type Engine struct {
+	Config
+	ctx        context.Context
+	queue      priorityqueue.PriorityQueue[*consumer]
+	discovery  *kube.Discovery
+	references *kube.References
+	secrets    *kubesecret.Sink
+	kinds      map[string]*served
+	working    atomic.Bool
+
+	mu            sync.Mutex
+	consumers     map[key]*consumer
+	subscriptions map[subscriptionID]*consumer
+}
+
+// New returns an Engine that lives as long as ctx. It does nothing until Run.
+func New(ctx context.Context, config Config) *Engine {
+	e := &Engine{
+		Config: config, ctx: ctx, kinds: map[string]*served{},
+		consumers: map[key]*consumer{}, subscriptions: map[subscriptionID]*consumer{},
+		discovery: kube.NewDiscovery(config.Client), references: kube.NewReferences(ctx),
+	}
+	e.queue = priorityqueue.New("engine", func(options *priorityqueue.Opts[*consumer]) {
+		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[*consumer](20*time.Millisecond, 30*time.Second)
+	})
+	e.secrets = kubesecret.New(config.Client, config.Namespaces, e.outputTouched)
+	for _, kind := range config.Kinds {
+		if !kind.Cluster || len(config.Namespaces) == 0 {
+			e.kinds[kind.Name] = newServed(e, kind)
+		}
+	}
+	return e
+}
+
+// Run returns when the Engine's context has ended and its work has stopped.
+func (e *Engine) Run() {
+	var running sync.WaitGroup
+	running.Go(func() { e.discovery.Run(e.ctx) })
+	running.Go(func() { e.secrets.Run(e.ctx) })
+	for _, kind := range e.kinds {
+		running.Go(func() { kind.follow(e.ctx) })
+	}
+	// Values read after the outputs were seen need not be read again to replace them.
+	_ = e.secrets.Ready(e.ctx, "") // each object reports the failure
+	e.working.Store(true)
+	// Workers wait for the API server most of the time, and never for a store.
+	for range max(32, 4*runtime.GOMAXPROCS(0)) {
+		running.Go(e.work)
+	}
+	<-e.ctx.Done()
+	e.queue.ShutDown()
+	running.Wait()
+	e.references.Wait()
+}
+
+// Ready returns nil once everything that is served has been listed. A kind whose
+// CRD is absent does not hold that up.
+func (e *Engine) Ready(ctx context.Context) error {
+	for _, kind := range e.kinds {
+		if _, err := kind.objects(ctx, ""); err != nil && !errors.Is(err, kube.ErrAbsent) {
+			return err
+		}
+	}
+	return e.secrets.Ready(ctx, "")
+}
+
+// Replan has every object of a kind translated again.
+func (e *Engine) Replan(kind string) {
+	for _, c := range e.all() {
+		if c.kind.Name == kind {
+			c.wake()
+		}
+	}
+}
+
+// Rebalance takes up and lets go of objects after Config.Owns has changed its mind.
+func (e *Engine) Rebalance() {
+	for _, c := range e.all() {
+		c.wake()
+	}
+}
+
+func (e *Engine) work() {
+	for {
+		c, _, stopped := e.queue.GetWithPriority()
+		if stopped {
+			return
+		}
+		if err := c.run(e.ctx); err != nil && e.ctx.Err() == nil {
+			if tries := e.queue.NumRequeues(c); !isPassing(err) && tries&(tries+1) == 0 {
+				e.Log.Warn("cannot finish, and will try again", "object", c.id(), "error", err, "tries", tries+1)
+			}
+			e.queue.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: c.priority()}, c)
+		} else {
+			e.queue.Forget(c)
+		}
+		e.queue.Done(c)
+	}
+}
+
+// isPassing reports whether an error only says that the world has moved on.
+func isPassing(err error) bool { return kube.IsOutdated(err) || errors.Is(err, kubesecret.ErrBehind) }
+
+// run keeps one object's bug from ending the others' service.
+func (c *consumer) run(ctx context.Context) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // what it says may hold a value
+			err = fmt.Errorf("a bug in Cistern (%T):\n%s", cause, debug.Stack())
+		}
+	}()
+	if c.subscription != nil {
+		c.serveSubscription()
+		return nil
+	}
+	return c.reconcile(ctx)
+}

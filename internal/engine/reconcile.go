@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/sink/copies"
+)
+
+// reconcile is one pass over one object: plan, carry out, report. It returns an
+// error only if nothing but another try will help; for all else it is woken.
+func (c *consumer) reconcile(ctx context.Context) error {
+	defer c.begin()()
+	objects, object := c.kind.current(), c.kind.get(c.name)
+	if object == nil || objects == nil || c.engine.isRetired(c) || !c.owned() {
+		c.memory = memory{}
+		c.engine.retire(c)
+		return nil
+	}
+
+	wanted, err := c.kind.Plan(object, c.snapshot())
+	if errors.Is(err, frontend.ErrNotOurs) {
+		return nil
+	}
+	if object.DeletionTimestamp != nil {
+		return c.letGo(ctx, objects, object)
+	}
+	var outcome plan.Outcome
+	if err == nil {
+		c.wakeAt(wanted.Refresh.Replan)
+		err = c.carryOut(ctx, object, wanted, &outcome)
+	}
+	switch {
+	case errors.Is(err, plan.ErrPending), ctx.Err() != nil:
+		return nil
+	case isPassing(err):
+		return err
+	}
+	c.urgency.Store(routine)
+	outcome.Problem, outcome.Now = plan.AsProblem(err), time.Now()
+	if outcome.Problem == nil || outcome.Problem.Reason != plan.APIError {
+		err = nil
+	}
+	return errors.Join(err, c.report(ctx, objects, object, outcome))
+}
+
+func (c *consumer) carryOut(ctx context.Context, object *frontend.Object, wanted plan.Plan, outcome *plan.Outcome) error {
+	if wanted.Store != nil {
+		if err := c.checkHealth(wanted.Store, outcome); err != nil {
+			return err
+		}
+	}
+	if wanted.Copies != nil {
+		if err := c.copy(ctx, object, wanted.Copies, outcome); err != nil {
+			return err
+		}
+	}
+	if wanted.Content != nil {
+		return c.deliver(ctx, object, wanted, outcome)
+	}
+	return nil
+}
+
+func (c *consumer) checkHealth(declared *plan.Store, outcome *plan.Outcome) error {
+	grant, err := c.engine.Policy.Grant(declared, "", nil)
+	if err != nil {
+		return err
+	}
+	health, err := c.reader.Health(grant)
+	if outcome.Stretched = health.Stretched; err == nil && health.Fault.Failure != 0 {
+		return &health.Fault
+	}
+	return err
+}
+
+func (c *consumer) copy(ctx context.Context, object *frontend.Object, wanted *plan.Copies, outcome *plan.Outcome) error {
+	kind := c.engine.kinds[wanted.Kind]
+	objects, err := kind.objects(ctx, "")
+	if err != nil {
+		return err
+	}
+	return copies.Sink{
+		Objects: objects, Owner: ownerOf(object), Owned: kind.ownedBy(object.UID),
+		Find: func(name kube.Name) *frontend.Object { return c.snapshot().served(kind, name) },
+	}.Write(ctx, wanted, outcome)
+}
+
+// ownerOf does not block the owner's deletion, which would take a right on its finalizers.
+func ownerOf(object *frontend.Object) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: object.APIVersion, Kind: object.Kind, Name: object.Name, UID: object.UID}
+}
+
+// letGo removes the finalizers that the tool being replaced no longer will.
+func (c *consumer) letGo(ctx context.Context, objects *mirror, object *frontend.Object) error {
+	left := slices.DeleteFunc(slices.Clone(object.Finalizers), func(name string) bool { return slices.Contains(c.kind.Finalizers, name) })
+	if len(left) == len(object.Finalizers) {
+		return nil
+	}
+	_, err := objects.Resource().Change(ctx, object, []kube.Change{kube.Set("/metadata/finalizers", left)})
+	return err
+}

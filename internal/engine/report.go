@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// longestCause keeps a message within what a condition and an Event may hold.
+const longestCause = 700
+
+// report writes the status once, and only if it differs.
+func (c *consumer) report(ctx context.Context, objects *mirror, object *frontend.Object, outcome plan.Outcome) error {
+	if problem := outcome.Problem; problem != nil && len(problem.Cause) > longestCause {
+		short := *problem
+		short.Cause = strings.ToValidUTF8(problem.Cause[:longestCause], "") + "…"
+		outcome.Problem = &short
+	}
+	report := c.kind.Report(object, outcome)
+	if report.Status == nil || !c.owned() {
+		return nil
+	}
+	_, err := objects.Write(c.name, func() (*frontend.Object, error) {
+		return objects.Resource().Change(ctx, object, []kube.Change{kube.Set("/status", report.Status)}, "status")
+	})
+	if err != nil {
+		return err
+	}
+	// A store's outage is logged once, by fetch.
+	if problem := outcome.Problem; problem != nil && problem.Reason != plan.StoreUnavailable && problem.Reason != plan.StoreThrottled && problem.Reason != plan.Stale {
+		c.engine.Log.Info("not ready", "object", c.id(), "reason", problem.Reason, "message", problem.Error())
+	}
+	if report.Event != nil {
+		c.record(ctx, object, *report.Event, metav1.NewTime(outcome.Now))
+	}
+	return nil
+}
+
+// record does not try twice: the status says the same.
+func (c *consumer) record(ctx context.Context, object *frontend.Object, event frontend.Event, at metav1.Time) {
+	recorded := &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, GenerateName: strings.TrimRight(object.Name[:min(len(object.Name), 50)], ".-") + "-"},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID,
+		},
+		Type: corev1.EventTypeNormal, Reason: event.Reason, Message: event.Message,
+		Source: corev1.EventSource{Component: "cistern"}, Count: 1, FirstTimestamp: at, LastTimestamp: at,
+	}
+	if event.Warning {
+		recorded.Type = corev1.EventTypeWarning
+	}
+	if object.Namespace == "" {
+		recorded.Namespace = metav1.NamespaceDefault
+	}
+	if _, err := kube.Core[*corev1.Event](c.engine.Client, "events").Create(ctx, recorded); err != nil {
+		c.engine.Log.Debug("cannot record an Event", "object", c.id(), "error", err)
+	}
+}

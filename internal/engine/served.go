@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/kube"
+)
+
+type mirror = kube.Mirror[*frontend.Object]
+
+// served is a kind with its objects, which are watched while its CRD exists.
+type served struct {
+	frontend.Kind
+	engine *Engine
+
+	settle  sync.Once
+	settled chan struct{}
+
+	mu sync.Mutex
+	// mirror is nil for the reason in unserved.
+	mirror   *mirror
+	unserved error
+	filled   bool
+	// owned holds the objects that each controller has.
+	owned map[types.UID]map[kube.Name]struct{}
+}
+
+func newServed(e *Engine, kind frontend.Kind) *served {
+	return &served{Kind: kind, engine: e, settled: make(chan struct{}), owned: map[types.UID]map[kube.Name]struct{}{}}
+}
+
+func (s *served) follow(ctx context.Context) {
+	trouble := kube.Trouble{Log: s.engine.Log, What: "serving " + s.Name}
+	s.engine.discovery.Follow(ctx, kube.API{Group: s.Group, Resource: s.Resource, Versions: s.Versions}, kube.Follower{
+		Blind: len(s.engine.Namespaces) > 0,
+		Serve: func(ctx context.Context, version schema.GroupVersion, gone func()) {
+			trouble.Note(ctx, nil)
+			s.serve(ctx, version, gone)
+		},
+		Unserved: func(err error) {
+			if trouble.Note(ctx, err) {
+				s.set(nil, err)
+				s.announce()
+			}
+		},
+	})
+}
+
+func (s *served) serve(ctx context.Context, version schema.GroupVersion, gone func()) {
+	resource := kube.ResourceOf[*frontend.Object](s.engine.Client, version, s.Resource)
+	objects := kube.NewMirror(resource, kube.Scope{Namespaces: s.engine.Namespaces}, kube.Handlers[*frontend.Object]{
+		Changed: s.changed,
+		Status: func(err error) {
+			if apierrors.IsNotFound(err) {
+				gone()
+			}
+			s.mu.Lock()
+			s.filled = s.filled || err == nil
+			s.mu.Unlock()
+			s.announce()
+		},
+	})
+	s.set(objects, nil)
+	objects.Run(ctx)
+	s.set(nil, kube.ErrAbsent)
+	for _, object := range objects.All() {
+		s.changed(object, nil)
+	}
+}
+
+func (s *served) set(objects *mirror, unserved error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mirror, s.unserved, s.filled = objects, unserved, false
+}
+
+func (s *served) announce() {
+	s.settle.Do(func() { close(s.settled) })
+	s.engine.references.ChangedAll(s.Name)
+}
+
+// objects waits until the kind's objects have been listed, or that has failed.
+func (s *served) objects(ctx context.Context, namespace string) (*mirror, error) {
+	select {
+	case <-s.settled:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	s.mu.Lock()
+	objects, err := s.mirror, s.unserved
+	s.mu.Unlock()
+	if objects != nil {
+		err = objects.Ready(ctx, namespace)
+	}
+	if errors.Is(err, kube.ErrAbsent) {
+		err = fmt.Errorf("cannot serve %s: %w", s.Name, err)
+	}
+	return objects, err
+}
+
+func (s *served) current() *mirror {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mirror
+}
+
+func (s *served) get(name kube.Name) *frontend.Object {
+	if objects := s.current(); objects != nil {
+		return objects.Get(name)
+	}
+	return nil
+}
+
+func (s *served) changed(before, after *frontend.Object) {
+	if sameWish(before, after) {
+		return
+	}
+	object := after
+	if after == nil {
+		object = before
+	}
+	name := kube.NameOf(object)
+	filled := s.index(before, after)
+	s.engine.references.Changed(kube.Topic{Resource: s.Name, Name: name})
+	switch {
+	case s.Plan == nil:
+	case filled:
+		s.engine.enqueue(s, name, urgent)
+	case object.Reported():
+		s.engine.enqueue(s, name, routine)
+	default:
+		s.engine.enqueue(s, name, backlog)
+	}
+}
+
+// sameWish ignores the status, so that two controllers never rouse each other.
+func sameWish(a, b *frontend.Object) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.UID == b.UID && a.Generation == b.Generation && a.DeletionTimestamp.Equal(b.DeletionTimestamp) &&
+		maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && controllerOf(a) == controllerOf(b)
+}
+
+func controllerOf(object *frontend.Object) types.UID {
+	if object != nil {
+		if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
+			return controller.UID
+		}
+	}
+	return ""
+}
+
+// index reports whether the first listing is over.
+func (s *served) index(before, after *frontend.Object) (filled bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if owner := controllerOf(before); owner != "" {
+		if delete(s.owned[owner], kube.NameOf(before)); len(s.owned[owner]) == 0 {
+			delete(s.owned, owner)
+		}
+	}
+	if owner := controllerOf(after); owner != "" {
+		if s.owned[owner] == nil {
+			s.owned[owner] = map[kube.Name]struct{}{}
+		}
+		s.owned[owner][kube.NameOf(after)] = struct{}{}
+	}
+	return s.filled
+}
+
+func (s *served) ownedBy(owner types.UID) []kube.Name {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.owned[owner]))
+}

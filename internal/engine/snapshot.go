@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+// A snapshot answers a front-end's questions, and has its observer woken when one
+// of the answers changes.
+type snapshot struct {
+	engine   *Engine
+	observer *kube.Observer
+}
+
+func (c *consumer) snapshot() snapshot { return snapshot{c.engine, c.observer} }
+
+func missing(kind string, name kube.Name) error {
+	where := ""
+	if name.Namespace != "" {
+		where = " in " + name.Namespace
+	}
+	return plan.Problemf(plan.MissingReference, "", "there is no %s %q%s", kind, name.Name, where).Curef("create it, or correct the name")
+}
+
+func (s snapshot) Object(kind, namespace, name string) (*frontend.Object, error) {
+	source := s.engine.kinds[kind]
+	if source == nil {
+		return nil, plan.Problemf(plan.Unsupported, "", "this controller does not serve the kind %s", kind).
+			Curef("use a namespaced kind, or start the controller without --namespaces")
+	}
+	id := kube.Name{Namespace: namespace, Name: name}
+	object := s.served(source, id)
+	if object != nil {
+		return object, nil
+	}
+	if _, err := source.objects(s.engine.ctx, namespace); err != nil {
+		return nil, err
+	}
+	return nil, missing(kind, id)
+}
+
+// served returns nil for an object that is not there, or cannot be seen.
+func (s snapshot) served(source *served, name kube.Name) *frontend.Object {
+	_, _ = source.objects(s.engine.ctx, name.Namespace) // only waits
+	object, _ := kube.Observe(s.observer, kube.Topic{Resource: source.Name, Name: name},
+		func() (*frontend.Object, error) { return source.get(name), nil }, sameWish)
+	return object
+}
+
+// part returns what pick takes from an object. The object is judged only now,
+// when something refers to it, and only that part of it counts as a change.
+func part[T kube.Object, V any](s snapshot, resource kube.Resource[T], kind string, name kube.Name, pick func(T) (V, error), same func(a, b V) bool) (none V, _ error) {
+	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 || kind != "Namespace" && len(validation.IsDNS1123Label(name.Namespace)) > 0 {
+		return none, missing(kind, name) // an empty name or namespace would watch them all
+	}
+	return kube.Refer(s.observer, resource, name, func(objects *kube.Mirror[T]) (V, error) {
+		object := objects.Get(name)
+		if kube.IsNil(object) {
+			return none, missing(kind, name)
+		}
+		return pick(object)
+	}, same)
+}
+
+func equal[V comparable](a, b V) bool { return a == b }
+
+func missingKey(kind string, name kube.Name, key string) error {
+	return plan.Problemf(plan.MissingReference, "", "%s %q in %s has no key %q", kind, name.Name, name.Namespace, key).
+		Curef("add the key, or correct its name")
+}
+
+func (s snapshot) SecretKey(namespace, name, key string) (secret.Value, error) {
+	id := kube.Name{Namespace: namespace, Name: name}
+	return part(s, s.engine.secrets.Resource(), "Secret", id, func(found *corev1.Secret) (secret.Value, error) {
+		value, present := found.Data[key]
+		if !present {
+			return secret.Value{}, missingKey("Secret", id, key)
+		}
+		return secret.New(value), nil
+	}, secret.Value.Equal)
+}
+
+func (s snapshot) ConfigMapKey(namespace, name, key string) (string, error) {
+	id := kube.Name{Namespace: namespace, Name: name}
+	return part(s, kube.Core[*corev1.ConfigMap](s.engine.Client, "configmaps"), "ConfigMap", id, func(found *corev1.ConfigMap) (string, error) {
+		if text, present := found.Data[key]; present {
+			return text, nil
+		}
+		if binary, present := found.BinaryData[key]; present {
+			return string(binary), nil
+		}
+		return "", missingKey("ConfigMap", id, key)
+	}, equal)
+}
+
+type metadata = *metav1.PartialObjectMetadata
+
+func (s snapshot) metadataOf(plural string) kube.Resource[metadata] {
+	return kube.MetadataOf(s.engine.Client, corev1.SchemeGroupVersion, plural)
+}
+
+func (s snapshot) ServiceAccount(namespace, name string) (store.ServiceAccount, error) {
+	return part(s, s.metadataOf("serviceaccounts"), "ServiceAccount", kube.Name{Namespace: namespace, Name: name},
+		func(found metadata) (store.ServiceAccount, error) {
+			return store.ServiceAccount{Namespace: namespace, Name: name, UID: string(found.UID)}, nil
+		}, equal)
+}
+
+func annotation(key string) func(metadata) (string, error) {
+	return func(found metadata) (string, error) { return found.Annotations[key], nil }
+}
+
+func (s snapshot) ServiceAccountAnnotation(namespace, name, key string) (string, error) {
+	return part(s, s.metadataOf("serviceaccounts"), "ServiceAccount", kube.Name{Namespace: namespace, Name: name}, annotation(key), equal)
+}
+
+func (s snapshot) NamespaceAnnotation(namespace, key string) (string, error) {
+	return part(s, s.metadataOf("namespaces"), "Namespace", kube.Name{Name: namespace}, annotation(key), equal)
+}
+
+func (s snapshot) NamespaceMatches(namespace string, selector labels.Selector) (bool, error) {
+	return part(s, s.metadataOf("namespaces"), "Namespace", kube.Name{Name: namespace},
+		func(found metadata) (bool, error) { return selector.Matches(labels.Set(found.Labels)), nil }, equal)
+}
+
+func (s snapshot) Namespaces(selector labels.Selector) ([]string, error) {
+	return kube.Refer(s.observer, s.metadataOf("namespaces"), kube.Name{}, func(all *kube.Mirror[metadata]) (names []string, _ error) {
+		for _, namespace := range all.All() {
+			if namespace.DeletionTimestamp == nil && selector.Matches(labels.Set(namespace.Labels)) {
+				names = append(names, namespace.Name)
+			}
+		}
+		slices.Sort(names)
+		return names, nil
+	}, slices.Equal)
+}
+
+func (snapshot) Now() time.Time { return time.Now() }

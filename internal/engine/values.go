@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render"
+	"cistern.dev/cistern/internal/store"
+)
+
+// members holds the names that each selection gave.
+type members = map[string][]string
+
+// render makes a consumer's files from the values at hand, and returns the
+// members to remember with them.
+func (c *consumer) render(content *plan.Content, remembered members) (plan.Files, members, error) {
+	v := &values{consumer: c, grants: map[*plan.Store]*access.Grant{}, remembered: remembered}
+	files, err := render.Render(content, v)
+	return files, v.selected, err
+}
+
+// values joins access and fetch for one rendering.
+type values struct {
+	consumer             *consumer
+	grants               map[*plan.Store]*access.Grant
+	remembered, selected members
+}
+
+func (v *values) grant(from *plan.Store) (grant *access.Grant, err error) {
+	if grant = v.grants[from]; grant == nil {
+		c := v.consumer
+		grant, err = c.engine.Policy.Grant(from, c.name.Namespace, func(selector labels.Selector) (bool, error) {
+			return c.snapshot().NamespaceMatches(c.name.Namespace, selector)
+		})
+		v.grants[from] = grant
+	}
+	return grant, err
+}
+
+func (v *values) Read(from *plan.Store, ref store.Ref) (store.Value, error) {
+	grant, err := v.grant(from)
+	if err != nil {
+		return store.Value{}, err
+	}
+	return v.consumer.reader.Read(grant, ref)
+}
+
+func (v *values) Select(from *plan.Store, selection plan.Selection) ([]string, error) {
+	grant, err := v.grant(from)
+	if err != nil {
+		return nil, err
+	}
+	id := selectionID(from, selection)
+	names, err := v.consumer.reader.Select(grant, selection, v.remembered[id])
+	if err != nil {
+		return nil, err
+	}
+	if v.selected == nil {
+		v.selected = members{}
+	}
+	v.selected[id] = names
+	return slices.Clone(names), nil
+}
+
+// selectionID is stored in stamps, so it must never change. It leaves out the
+// store's settings: new credentials must not make an output forget its members.
+func selectionID(from *plan.Store, selection plan.Selection) string {
+	pattern := ""
+	if selection.Pattern != nil {
+		pattern = selection.Pattern.String()
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", from.Name, selection.Prefix, pattern, selection.Tags, selection.TagKeys))
+	return hex.EncodeToString(sum[:6])
+}

@@ -1,0 +1,149 @@
+// Package copies keeps the same object, owned by another, in many namespaces.
+package copies
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// sourceAnnotation identifies the spec that a copy was made from, since the
+// server may add defaults to the copy's own.
+const sourceAnnotation = "cistern.dev/copy-of"
+
+// A Sink writes one owner's copies.
+type Sink struct {
+	Objects *kube.Mirror[*frontend.Object]
+	Owner   metav1.OwnerReference
+	// Owned names the copies that the owner has now.
+	Owned []kube.Name
+	// Find returns an object or nil, and has the owner woken when that changes.
+	Find func(kube.Name) *frontend.Object
+}
+
+var errForeign = errors.New("an object of this name exists, and belongs to somebody else")
+
+// Write makes the copies match, as far as it can, and says in the outcome where
+// it could not. An error means that trying again may help.
+func (s Sink) Write(ctx context.Context, wanted *plan.Copies, outcome *plan.Outcome) (retry error) {
+	outcome.Uncopied = map[string]string{}
+	note := func(namespace string, err error) {
+		outcome.Uncopied[namespace] = err.Error()
+		if !errors.Is(err, errForeign) {
+			retry = err
+		}
+	}
+	for _, namespace := range wanted.Namespaces {
+		if err := s.put(ctx, wanted, kube.Name{Namespace: namespace, Name: wanted.Name}); err != nil {
+			note(namespace, err)
+		} else {
+			outcome.Copied = append(outcome.Copied, namespace)
+		}
+	}
+	slices.Sort(outcome.Copied)
+	keep := slices.Sorted(slices.Values(wanted.Namespaces))
+	for _, name := range s.Owned {
+		_, kept := slices.BinarySearch(keep, name.Namespace)
+		if old := s.Objects.Get(name); old != nil && old.DeletionTimestamp == nil && (!kept || name.Name != wanted.Name) {
+			if err := s.Objects.Resource().Delete(ctx, old); err != nil {
+				note(name.Namespace, err)
+			}
+		}
+	}
+	return retry
+}
+
+func (s Sink) put(ctx context.Context, wanted *plan.Copies, name kube.Name) error {
+	resource := s.Objects.Resource()
+	sum := sha256.Sum256(fmt.Append(slices.Clone(wanted.Spec), wanted.Labels, wanted.Annotations))
+	source := hex.EncodeToString(sum[:8])
+	annotations := map[string]string{sourceAnnotation: source}
+	maps.Copy(annotations, wanted.Annotations)
+
+	var request func() (*frontend.Object, error)
+	switch old := s.Find(name); {
+	case old == nil:
+		owner := s.Owner
+		owner.Controller = new(true)
+		request = func() (*frontend.Object, error) {
+			return resource.Create(ctx, &frontend.Object{
+				TypeMeta: metav1.TypeMeta{APIVersion: resource.GroupVersion().String(), Kind: wanted.Kind},
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: name.Namespace, Name: name.Name, Labels: wanted.Labels, Annotations: annotations,
+					OwnerReferences: []metav1.OwnerReference{owner},
+				},
+				Spec: wanted.Spec,
+			})
+		}
+	case !s.owns(old):
+		return errForeign
+	case matches(old, wanted, source):
+		return nil
+	default:
+		request = func() (*frontend.Object, error) {
+			return resource.Change(ctx, old, []kube.Change{
+				kube.Set("/spec", wanted.Spec), kube.Set("/metadata/labels", wanted.Labels), kube.Set("/metadata/annotations", annotations),
+			})
+		}
+	}
+	_, err := s.Objects.Publish(name, request)
+	return err
+}
+
+func (s Sink) owns(object *frontend.Object) bool {
+	controller := metav1.GetControllerOf(object)
+	return controller != nil && controller.UID == s.Owner.UID
+}
+
+// matches lets a copy have more than was asked for only if it was made from this
+// very source. One that another tool made must have the same spec.
+func matches(old *frontend.Object, wanted *plan.Copies, source string) bool {
+	var has, wants any
+	if json.Unmarshal(old.Spec, &has) != nil || json.Unmarshal(wanted.Spec, &wants) != nil ||
+		!includes(old.Labels, wanted.Labels) || !includes(old.Annotations, wanted.Annotations) {
+		return false
+	}
+	if made, ours := old.Annotations[sourceAnnotation]; ours {
+		return made == source && covers(has, wants)
+	}
+	return reflect.DeepEqual(has, wants)
+}
+
+func includes(has, wants map[string]string) bool {
+	for key, want := range wants {
+		if got, present := has[key]; !present || got != want {
+			return false
+		}
+	}
+	return true
+}
+
+// covers reports whether one JSON value is another with members added.
+func covers(has, wants any) bool {
+	switch wants := wants.(type) {
+	case map[string]any:
+		members, _ := has.(map[string]any)
+		for key, want := range wants {
+			if !covers(members[key], want) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		elements, _ := has.([]any)
+		return slices.EqualFunc(elements, wants, covers)
+	}
+	return has == wants
+}

@@ -1,0 +1,152 @@
+package kubesecret
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+)
+
+func (t *Target) problem(reason plan.Reason, format string, args ...any) *plan.Problem {
+	return plan.Problemf(reason, t.wanted.Field, "Secret %q %s", t.wanted.Name, fmt.Sprintf(format, args...))
+}
+
+// check returns the first reason why desired may not be written, or nil.
+func (t *Target) check(desired *corev1.Secret, record Record, others map[string]Record) error {
+	problem := t.checkForm(desired, record)
+	if t.Existing != nil {
+		problem = cmp.Or(problem, t.checkClashes(desired, record, others), t.checkTakeover(desired), t.checkFixed(desired))
+	} else if t.claim.MustExist {
+		problem = cmp.Or(problem, t.problem(plan.SecretMissing, "does not exist, and is only to be merged into").Curef("create it"))
+	}
+	if problem == nil {
+		return nil
+	}
+	return problem
+}
+
+// checkForm refuses here what the API server would refuse by quoting it.
+func (t *Target) checkForm(desired *corev1.Secret, record Record) *plan.Problem {
+	if desired.Type == corev1.SecretTypeServiceAccountToken || desired.Type == corev1.SecretTypeBootstrapToken {
+		return t.problem(plan.NotAllowed, "has the type %s, which grants access to the cluster", desired.Type).
+			Curef("choose another type or name")
+	}
+	for _, key := range record.Labels {
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(desired.Labels[key])) > 0 {
+			return t.problem(plan.InvalidOutput, "would get a label that Kubernetes forbids").
+				Curef("use up to 63 letters, digits, '-', '_' and '.' in each label's name and value")
+		}
+	}
+	if apivalidation.ValidateAnnotationsSize(desired.Annotations) != nil {
+		return t.problem(plan.InvalidOutput, "would get more than 256 KiB of annotations, its keys' and members' names included").
+			Curef("split it into several")
+	}
+	size := 0
+	for _, value := range desired.Data {
+		size += len(value)
+	}
+	if size > corev1.MaxSecretSize {
+		return t.problem(plan.InvalidOutput, "would hold more than 1 MiB").Curef("split it into several")
+	}
+	return nil
+}
+
+func (t *Target) checkClashes(desired *corev1.Secret, record Record, others map[string]Record) *plan.Problem {
+	for _, id := range slices.Sorted(maps.Keys(others)) {
+		if !others[id].Merged && !record.Merged {
+			return t.problem(plan.SecretConflict, "belongs to %s", id).Curef("choose another name, or merge into it")
+		}
+	}
+	for _, key := range record.Keys {
+		if id := claimant(key, others, func(r Record) []string { return r.Keys }); id != "" {
+			return t.problem(plan.SecretConflict, "gets the key %q from %s already", key, id).Curef("rename the key in one of the two")
+		}
+	}
+	for _, key := range record.Labels {
+		if id := claimant(key, others, func(r Record) []string { return r.Labels }); id != "" && desired.Labels[key] != t.Existing.Labels[key] {
+			return t.problem(plan.SecretConflict, "gets another value for the label %q from %s", key, id).Curef("set it in one of the two")
+		}
+	}
+	for _, key := range record.Annotations {
+		if id := claimant(key, others, func(r Record) []string { return r.Annotations }); id != "" && desired.Annotations[key] != t.Existing.Annotations[key] {
+			return t.problem(plan.SecretConflict, "gets another value for the annotation %q from %s", key, id).Curef("set it in one of the two")
+		}
+	}
+	return nil
+}
+
+// isOurs reports whether the whole of the existing Secret is the writer's already.
+func (t *Target) isOurs() bool {
+	return t.Recorded && !t.Record.Merged || slices.ContainsFunc(t.Existing.OwnerReferences, t.isSelf)
+}
+
+func (t *Target) checkTakeover(desired *corev1.Secret) *plan.Problem {
+	if t.claim.Merge || t.claim.Adopt || t.Existing.Annotations[AdoptAnnotation] == "true" {
+		return nil
+	}
+	const cure = "choose another name, or annotate the Secret with %s=true to give it up"
+	if controller := metav1.GetControllerOf(t.Existing); controller != nil && !t.isSelf(*controller) {
+		return t.problem(plan.SecretConflict, "belongs to %s/%s", controller.Kind, controller.Name).Curef(cure, AdoptAnnotation)
+	}
+	if t.isOurs() {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.Existing.Data)) {
+		_, merged := slices.BinarySearch(t.Record.Keys, key)
+		if value, kept := desired.Data[key]; !merged && (!kept || !bytes.Equal(value, t.Existing.Data[key])) {
+			return t.problem(plan.SecretConflict, "exists, and its key %q would be lost or changed", key).Curef(cure, AdoptAnnotation)
+		}
+	}
+	return nil
+}
+
+func (t *Target) checkFixed(desired *corev1.Secret) *plan.Problem {
+	const cure = "delete it, and it is made anew; or choose another name"
+	if t.wanted.Type != "" && t.wanted.Type != string(t.Existing.Type) {
+		return t.problem(plan.SecretImmutable, "has the type %s, which cannot change", t.Existing.Type).Curef(cure)
+	}
+	if isImmutable(t.Existing) && !maps.EqualFunc(t.Existing.Data, desired.Data, bytes.Equal) {
+		return t.problem(plan.SecretImmutable, "is immutable, and its content is out of date").Curef(cure)
+	}
+	return nil
+}
+
+// shortestHidden keeps a value such as "1" from blotting out a whole message.
+const shortestHidden = 4
+
+// explain words the server's refusal so that it holds no value: validation and
+// admission webhooks both quote what they were sent.
+func (t *Target) explain(err error, files plan.Files) error {
+	refusal, refused := errors.AsType[*apierrors.StatusError](err)
+	if !refused || kube.IsOutdated(err) {
+		return err
+	}
+	if details := refusal.ErrStatus.Details; apierrors.IsInvalid(err) && details != nil && len(details.Causes) > 0 && details.Causes[0].Field != "" {
+		cause, _, _ := strings.Cut(details.Causes[0].Message, ":")
+		return t.problem(plan.InvalidOutput, "is not valid at %s (%s)", details.Causes[0].Field, strings.ToLower(cause)).
+			Curef("give it the keys and the form that its type demands")
+	}
+	message := err.Error()
+	for _, key := range slices.Sorted(maps.Keys(files.Data)) {
+		if value := files.Data[key]; value.Len() >= shortestHidden {
+			quoted := fmt.Sprintf("%q", value.Text())
+			for _, form := range []string{base64.StdEncoding.EncodeToString(value.Bytes()), value.Text(), quoted[1 : len(quoted)-1]} {
+				message = strings.ReplaceAll(message, form, fmt.Sprint(value))
+			}
+		}
+	}
+	return errors.New(message)
+}

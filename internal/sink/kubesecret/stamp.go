@@ -1,0 +1,91 @@
+package kubesecret
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// Label marks every output, which is how outputs are watched.
+	Label = "cistern.dev/managed"
+	// StampAnnotation holds an output's stamp.
+	StampAnnotation = "cistern.dev/stamp"
+	// AdoptAnnotation, set to "true", lets a Secret be taken over.
+	AdoptAnnotation = "cistern.dev/adopt"
+
+	stampFormat = 1
+	// A longer stamp is compressed, since all annotations share 256 KiB.
+	plainStampLimit = 4 << 10
+	// unpackedStampLimit is more than 256 KiB of names can unpack to.
+	unpackedStampLimit = 8 << 20
+)
+
+// A stamp records who wrote which part of a Secret. It holds names, and never a
+// value or an unkeyed hash of one.
+type stamp struct {
+	Format int `json:"v"`
+	// Secret is the Secret's name, so that a copy of it is not taken for ours.
+	Secret string `json:"for"`
+	// Writers goes by "Kind/name".
+	Writers map[string]Record `json:"by"`
+}
+
+// A Record is what a Secret remembers about one of its writers.
+type Record struct {
+	Keys        []string `json:"keys,omitempty"`
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+	// Merged says that the writer claims its keys, and not the whole Secret.
+	Merged bool `json:"merged,omitempty"`
+
+	Notes
+}
+
+// Notes are the part of a Record that the writer keeps for its own use.
+type Notes struct {
+	// Revision counts the changes of the writer's content.
+	Revision int64 `json:"revision"`
+	// Members holds the names that each selection gave.
+	Members map[string][]string `json:"members,omitempty"`
+	// Proof is what the plan's Witness signed.
+	Proof string `json:"proof,omitempty"`
+}
+
+// readStamp takes a stamp that it cannot read for none.
+func readStamp(secret *corev1.Secret) map[string]Record {
+	if secret == nil {
+		return nil
+	}
+	text := secret.Annotations[StampAnnotation]
+	content := []byte(text)
+	if !strings.HasPrefix(text, "{") {
+		unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text)))
+		if err != nil {
+			return nil
+		}
+		content, _ = io.ReadAll(io.LimitReader(unpacked, unpackedStampLimit)) // what is cut off does not parse
+	}
+	var s stamp
+	if json.Unmarshal(content, &s) != nil || s.Format != stampFormat || s.Secret != secret.Name {
+		return nil
+	}
+	return s.Writers
+}
+
+func writeStamp(name string, writers map[string]Record) string {
+	content, _ := json.Marshal(stamp{stampFormat, name, writers}) // plain data
+	if len(content) <= plainStampLimit {
+		return string(content)
+	}
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = packer.Write(content) // a Buffer takes all
+	_ = packer.Close()
+	return base64.StdEncoding.EncodeToString(packed.Bytes())
+}

@@ -1,0 +1,127 @@
+package rig
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"k8s.io/client-go/rest"
+
+	"cistern.dev/cistern/test/cluster"
+	"cistern.dev/cistern/test/programs"
+)
+
+// A Process is a running cistern command.
+type Process struct {
+	*programs.Process
+	rig *Rig
+}
+
+// Run starts a cistern command that reaches the cluster with config. It ends with
+// the test, which fails if the process had a data race or a panic.
+func (r *Rig) Run(config *rest.Config, args ...string) *Process {
+	r.T.Helper()
+	dir := r.T.TempDir()
+	kubeconfig := filepath.Join(dir, "kubeconfig")
+	Check(r.T, cluster.WriteKubeconfig(config, kubeconfig))
+	env := append([]string{
+		asCistern + "=1", "HOME=" + dir, "KUBECONFIG=" + kubeconfig, "GORACE=atexit_sleep_ms=0",
+		"POD_NAMESPACE=" + r.Home, "POD_NAME=cistern-" + strings.ToLower(rand.Text()[:8]),
+		// No SDK may look for a cloud's metadata service.
+		"AWS_EC2_METADATA_DISABLED=true", "GCE_METADATA_HOST=127.0.0.1:1", "AZURE_TOKEN_CREDENTIALS=EnvironmentCredential",
+	}, r.Env...)
+	p := &Process{Must(programs.Start(cmp.Or(r.Binary, Must(os.Executable())(r.T)), env, args...))(r.T), r}
+	r.T.Cleanup(func() {
+		p.Kill()
+		output := p.Output()
+		if slices.ContainsFunc([]string{"DATA RACE", "panic: ", "fatal error: ", "a bug in Cistern"}, func(sign string) bool { return strings.Contains(output, sign) }) {
+			r.T.Errorf("cistern %s broke:\n%s", args[0], output)
+		} else if r.T.Failed() {
+			r.T.Logf("cistern %s said:\n%s", args[0], output[max(0, len(output)-6000):])
+		}
+	})
+	return p
+}
+
+// Start runs a controller behind the Proxy, with every right, and waits until it is ready.
+func (r *Rig) Start(flags ...string) *Process {
+	r.T.Helper()
+	p := r.Launch(r.Proxy.Config, flags...)
+	p.AwaitReady()
+	return p
+}
+
+// Launch runs a controller, and does not wait.
+func (r *Rig) Launch(config *rest.Config, flags ...string) *Process {
+	r.T.Helper()
+	return r.Run(config, append([]string{"controller", "--metrics-addr=127.0.0.1:0"}, flags...)...)
+}
+
+// Address waits until the process listens for a flag such as "metrics-addr", and says where.
+func (p *Process) Address(flag string) (address string) {
+	p.rig.T.Helper()
+	p.rig.Eventually(func() error {
+		for line := range strings.Lines(p.Output()) {
+			var entry struct{ Msg, Flag, Address string }
+			if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "listening" && entry.Flag == flag {
+				address = entry.Address
+				return nil
+			}
+		}
+		return fmt.Errorf("the process does not listen for --%s", flag)
+	})
+	return address
+}
+
+// Get returns the body of a route of --metrics-addr.
+func (p *Process) Get(route string) (string, error) {
+	response, err := http.Get("http://" + p.Address("metrics-addr") + route)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s: %s", route, response.Status, body)
+	}
+	return string(body), err
+}
+
+// AwaitReady waits for /readyz.
+func (p *Process) AwaitReady() {
+	p.rig.T.Helper()
+	p.rig.Eventually(func() error {
+		_, err := p.Get("/readyz")
+		return err
+	})
+}
+
+// Metric adds up the samples of a metric that have all these labels, each written as name="value".
+func (p *Process) Metric(name string, labels ...string) (sum float64) {
+	p.rig.T.Helper()
+	for line := range strings.Lines(Must(p.Get("/metrics"))(p.rig.T)) {
+		named := strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")
+		if named && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
+			sum += Must(strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64))(p.rig.T)
+		}
+	}
+	return sum
+}
+
+// Stop sends SIGTERM, and fails the test unless the process then ends cleanly.
+func (p *Process) Stop() {
+	p.rig.T.Helper()
+	p.Signal(syscall.SIGTERM)
+	if state := p.Wait(); !state.Success() {
+		p.rig.T.Fatalf("after SIGTERM: %v", state)
+	}
+}
