@@ -116,6 +116,11 @@ func Loopback(ctx context.Context, network, address string) (net.Conn, error) {
 	if host, _, _ := net.SplitHostPort(address); host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return nil, store.Errorf(store.Invalid, "a test may not dial %s", address)
 	}
+	return Anywhere(ctx, network, address)
+}
+
+// Anywhere is the Env.Dial for a real account.
+func Anywhere(ctx context.Context, network, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, network, address)
 }
 
@@ -145,6 +150,14 @@ func Login(t *testing.T, config store.Config, env store.Env) (_ store.Reader, re
 		renewIn, err = authenticator.Login(t.Context())
 	}
 	return reader, renewIn, err
+}
+
+// Reads checks that ref gives this data.
+func Reads(t *testing.T, reader store.Reader, ref store.Ref, want string) {
+	t.Helper()
+	if value, err := reader.Read(t.Context(), ref); err != nil || value.Data.Text() != want {
+		t.Errorf("%+v gave %q and %v, want %q", ref, value.Data.Text(), err, want)
+	}
 }
 
 // Fails checks that err is a store.Error of this Failure whose message has these words.

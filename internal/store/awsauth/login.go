@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 	"github.com/aws/smithy-go"
@@ -65,7 +67,14 @@ func (s *Session) start(ctx context.Context) (aws.Credentials, error) {
 // ambient runs the default chain from its start, so that no cache of the SDK
 // hands back credentials that AWS has just refused.
 func (s *Session) ambient(ctx context.Context) (aws.Credentials, error) {
-	settings, err := load(ctx, s.Config.Region)
+	settings, err := load(ctx, s.Config.Region,
+		// The chain's own STS clients are made before AWS_ENDPOINT_URL is read.
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client = s.sts(aws.AnonymousCredentials{}) }),
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+			if own, ok := o.Client.(*sts.Client); ok {
+				o.Client = s.sts(own.Options().Credentials)
+			}
+		}))
 	if err != nil {
 		return aws.Credentials{}, err
 	}

@@ -118,7 +118,10 @@ func (r *reader) match(ids []string, out *ssm.GetParametersOutput) awsauth.Answe
 		delete(answers, id)
 	}
 	for _, id := range out.InvalidParameters {
-		answers[id] = store.Result{Err: awsauth.Coded("ssm:GetParameters", "ParameterNotFound", "")}
+		// An ARN also lands here when the call cannot take it, which only a single read tells.
+		if !strings.HasPrefix(id, awsauth.ARNPrefix) {
+			answers[id] = store.Result{Err: awsauth.Coded("ssm:GetParameters", "ParameterNotFound", "")}
+		}
 	}
 	return answers
 }
