@@ -1,0 +1,115 @@
+package externalsecret
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// clusterExternalSecretSpec asks for one ExternalSecret in many namespaces.
+type clusterExternalSecretSpec struct {
+	ExternalSecretSpec     json.RawMessage         `json:"externalSecretSpec"`
+	ExternalSecretName     string                  `json:"externalSecretName"`
+	ExternalSecretMetadata metadata                `json:"externalSecretMetadata"`
+	NamespaceSelector      *metav1.LabelSelector   `json:"namespaceSelector"`
+	NamespaceSelectors     []*metav1.LabelSelector `json:"namespaceSelectors"`
+	Namespaces             []string                `json:"namespaces"`
+	// RefreshTime is always met: namespaces are watched.
+	RefreshTime *metav1.Duration `json:"refreshTime"`
+}
+
+func (o Options) planCopies(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan, error) {
+	var f faults
+	spec := decode[clusterExternalSecretSpec](&f, "spec", object.Spec)
+
+	// A reference that is missing or denied is each copy's own to report.
+	t := o.translate("spec.externalSecretSpec", spec.ExternalSecretSpec, "", snapshot)
+	t.refresh(object)
+	t.secret(object)
+	f.note(t.gravest)
+	if t.content(); gravityOf(t.gravest) > wrong {
+		f.note(t.gravest)
+	}
+
+	copies := &plan.Copies{
+		Kind:        externalSecretKind,
+		Name:        cmp.Or(spec.ExternalSecretName, object.Name),
+		Namespaces:  spec.namespaces(&f, snapshot),
+		Labels:      spec.ExternalSecretMetadata.Labels,
+		Annotations: map[string]string{},
+		Spec:        spec.ExternalSecretSpec,
+	}
+	const forceSync = "external-secrets.io/force-sync"
+	maps.Copy(copies.Annotations, spec.ExternalSecretMetadata.Annotations)
+	delete(copies.Annotations, forceSync)
+	if token, ok := object.Annotations[forceSync]; ok {
+		copies.Annotations[forceSync] = token
+	}
+	if err := o.verdict(f); err != nil {
+		return plan.Plan{}, err
+	}
+	return plan.Plan{Copies: copies}, nil
+}
+
+func (s clusterExternalSecretSpec) namespaces(f *faults, snapshot frontend.Snapshot) []string {
+	var selectors []labels.Selector
+	if s.NamespaceSelector != nil {
+		selectors = append(selectors, f.selector("spec.namespaceSelector", s.NamespaceSelector))
+	}
+	for i, written := range s.NamespaceSelectors {
+		selectors = append(selectors, f.selector(fmt.Sprintf("spec.namespaceSelectors[%d]", i), written))
+	}
+	if len(s.Namespaces) > 0 {
+		selectors = append(selectors, f.selector("spec.namespaces", &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: "kubernetes.io/metadata.name", Operator: metav1.LabelSelectorOpIn, Values: s.Namespaces},
+		}}))
+	}
+	var namespaces []string
+	for _, selector := range selectors {
+		selected, err := snapshot.Namespaces(selector)
+		f.note(plan.At("spec", err))
+		namespaces = append(namespaces, selected...)
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
+}
+
+type copiesStatus struct {
+	ExternalSecretName    string            `json:"externalSecretName,omitempty"`
+	FailedNamespaces      []failedNamespace `json:"failedNamespaces,omitempty"`
+	ProvisionedNamespaces []string          `json:"provisionedNamespaces,omitempty"`
+	Conditions            conditions        `json:"conditions,omitempty"`
+}
+
+type failedNamespace struct {
+	Namespace string `json:"namespace"`
+	Reason    string `json:"reason,omitempty"`
+}
+
+// reportCopies gives a condition no reason and no time: the original's CRD would prune both.
+func reportCopies(object *frontend.Object, outcome plan.Outcome) frontend.Report {
+	status := frontend.UpdateStatus(object, func(status *copiesStatus) {
+		if outcome.Problem != nil && len(outcome.Uncopied) == 0 {
+			status.Conditions.setReady(false, "", outcome.Problem.Error(), metav1.Time{})
+			return
+		}
+		spec, _ := frontend.Decode[clusterExternalSecretSpec]("spec", object.Spec) // Plan has accepted it
+		status.ExternalSecretName = cmp.Or(spec.ExternalSecretName, object.Name)
+		status.ProvisionedNamespaces, status.FailedNamespaces = outcome.Copied, nil
+		message := ""
+		for _, namespace := range slices.Sorted(maps.Keys(outcome.Uncopied)) {
+			status.FailedNamespaces = append(status.FailedNamespaces, failedNamespace{namespace, outcome.Uncopied[namespace]})
+			message = "one or more namespaces failed"
+		}
+		status.Conditions.setReady(message == "", "", message, metav1.Time{})
+	})
+	return frontend.Report{Status: status, Event: frontend.Warning(outcome.Problem)}
+}

@@ -1,0 +1,120 @@
+package externalsecret
+
+import (
+	"cmp"
+	"fmt"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render"
+	"cistern.dev/cistern/internal/secret"
+)
+
+// A translation is that of one ExternalSecret's spec.
+type translation struct {
+	faults
+	options  Options
+	snapshot frontend.Snapshot
+	// namespace is empty for the spec within a ClusterExternalSecret, whose
+	// references into a namespace are then not followed.
+	namespace string
+	// field is where the spec stands.
+	field string
+	spec  externalSecretSpec
+	// providers holds each store that was looked up, and nil for one that failed.
+	providers map[storeRef]*provider
+}
+
+func (o Options) translate(field string, raw []byte, namespace string, snapshot frontend.Snapshot) *translation {
+	t := &translation{options: o, snapshot: snapshot, namespace: namespace, field: field, providers: map[storeRef]*provider{}}
+	t.spec = decode[externalSecretSpec](&t.faults, field, raw)
+	return t
+}
+
+func (o Options) planExternalSecret(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan, error) {
+	t := o.translate("spec", object.Spec, object.Namespace, snapshot)
+	refresh, interval := t.refresh(object)
+	planned := plan.Plan{Refresh: refresh, Secret: t.secret(object), Content: t.content()}
+	planned.Content.Seed = string(object.UID)
+	for _, source := range planned.Content.Sources {
+		if source.Store != nil {
+			source.Store.Interval = interval
+		}
+	}
+	err := o.verdict(t.faults)
+	if refresh.Settled && gravityOf(err) == wrong && plan.AsProblem(err).Reason == plan.MissingReference {
+		// A Secret that is made once does not need its store until it has to be made again.
+		planned.Content = &plan.Content{Sources: []plan.Source{{
+			Field: "spec", Key: "unread", Compute: func() (secret.Value, error) { return secret.Value{}, err },
+		}}}
+		return planned, nil
+	}
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	return planned, nil
+}
+
+func (t *translation) content() *plan.Content {
+	if t.spec.SecretStoreRef.Name != "" {
+		t.provider(sourceRef{}, "") // its class counts, even if no source reads from it
+	}
+	content := &plan.Content{Sources: t.sources(), NeedsKeys: t.spec.Target.DeletionPolicy != "Merge"}
+	if template := t.spec.Target.Template; template != nil {
+		field := t.field + ".target.template"
+		merges := choose(&t.faults, field+".mergePolicy", template.MergePolicy, map[string]bool{"": false, "Replace": false, "Merge": true})
+		content.OnlyTemplates = !merges && len(template.Data)+len(template.TemplateFrom) > 0
+		content.Templates = t.templates(field, template)
+	}
+	// Rendering would find these faults too, but only after the object was taken on.
+	if t.options.LeaveUnsupported {
+		t.note(render.Check(content))
+	}
+	return content
+}
+
+// provider returns the store of the source at field, or nil if it cannot be had.
+func (t *translation) provider(source sourceRef, field string) *provider {
+	if source.GeneratorRef != nil {
+		t.unsupported(field+".sourceRef.generatorRef", "generators")
+		return nil
+	}
+	ref, field := source.StoreRef, field+".sourceRef.storeRef"
+	if ref == nil {
+		ref, field = &t.spec.SecretStoreRef, t.field+".secretStoreRef"
+	}
+	known, ok := t.providers[*ref]
+	if !ok {
+		known = t.lookUp(field, *ref)
+		t.providers[*ref] = known
+	}
+	return known
+}
+
+func (t *translation) lookUp(field string, ref storeRef) *provider {
+	kind := cmp.Or(ref.Kind, storeKind)
+	home := choose(&t.faults, field+".kind", kind, map[string]string{storeKind: t.namespace, clusterStoreKind: ""})
+	if ref.Name == "" {
+		t.invalid(field, "no store is named", "name one here, or in every source")
+		return nil
+	}
+	if kind != clusterStoreKind && home == "" {
+		return nil
+	}
+	object, err := t.snapshot.Object(kind, home, ref.Name)
+	if gravityOf(err) == wrong && t.options.LeaveUnsupported {
+		t.note(frontend.ErrNotOurs) // until the store shows whose it is
+	}
+	if err != nil {
+		t.note(plan.At(field, err))
+		return nil
+	}
+	r := &references{snapshot: t.snapshot, store: object, consumer: t.namespace}
+	found := r.translate(t.options)
+	if err := r.gravest; gravityOf(err) == notOurs {
+		t.note(err)
+	} else {
+		t.note(plan.At(field, plan.At(fmt.Sprintf("%s %q", kind, ref.Name), err)))
+	}
+	return found
+}

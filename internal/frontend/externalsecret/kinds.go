@@ -1,0 +1,60 @@
+// Package externalsecret is the front-end of External Secrets Operator's kinds:
+// ExternalSecret, SecretStore and their cluster forms.
+package externalsecret
+
+import (
+	"cmp"
+	"embed"
+
+	"cistern.dev/cistern/internal/frontend"
+)
+
+// CRDs holds the kinds' definitions.
+//
+//go:embed *.yaml
+var CRDs embed.FS
+
+const (
+	group = "external-secrets.io"
+
+	externalSecretKind = "ExternalSecret"
+	storeKind          = "SecretStore"
+	clusterStoreKind   = "ClusterSecretStore"
+)
+
+// Options say which objects are left to another controller.
+type Options struct {
+	// LeaveUnsupported leaves an object that needs something that Cistern lacks,
+	// in place of refusing it.
+	LeaveUnsupported bool
+	// ControllerClass is served beside stores that name no class. The default is "default".
+	ControllerClass string
+}
+
+// Kinds returns the four kinds.
+func Kinds(options Options) []frontend.Kind {
+	options.ControllerClass = cmp.Or(options.ControllerClass, "default")
+	versions := []string{"v1", "v1beta1"}
+	// The original's finalizer on stores is not listed: it waits for PushSecrets,
+	// which Cistern does not serve.
+	return []frontend.Kind{
+		{
+			Group: group, Versions: versions, Name: clusterStoreKind, Resource: "clustersecretstores", Cluster: true,
+			Plan: options.planStore, Report: reportStore,
+		},
+		{
+			Group: group, Versions: versions, Name: storeKind, Resource: "secretstores",
+			Plan: options.planStore, Report: reportStore,
+		},
+		{
+			Group: group, Versions: versions, Name: externalSecretKind, Resource: "externalsecrets",
+			Finalizers: []string{"externalsecrets.external-secrets.io/externalsecret-cleanup"},
+			Plan:       options.planExternalSecret, Report: reportExternalSecret,
+		},
+		{
+			Group: group, Versions: versions, Name: "ClusterExternalSecret", Resource: "clusterexternalsecrets", Cluster: true,
+			Finalizers: []string{"externalsecrets.external-secrets.io/clusterexternalsecret-cleanup"},
+			Plan:       options.planCopies, Report: reportCopies,
+		},
+	}
+}

@@ -1,0 +1,83 @@
+package externalsecret
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// versionOf is the status's syncedResourceVersion, to the byte as the original
+// makes it, so that neither operator takes the other's work for out of date.
+func versionOf(object *frontend.Object) string {
+	return fmt.Sprintf("%d-%s", object.Generation, digest(fmt.Sprintf("{annotations:%v labels:%v}", object.Annotations, object.Labels)))
+}
+
+// interval is zero unless the policy is Periodic.
+func (s refreshSpec) interval() time.Duration {
+	if cmp.Or(s.RefreshPolicy, "Periodic") != "Periodic" {
+		return 0
+	}
+	return max(0, cmp.Or(s.RefreshInterval, &metav1.Duration{Duration: time.Hour}).Duration)
+}
+
+// once reports whether not even an edit of the object is delivered.
+func (s refreshSpec) once() bool { return s.interval() == 0 && s.RefreshPolicy != "OnChange" }
+
+// refresh also returns how often the values are to be read.
+func (t *translation) refresh(object *frontend.Object) (plan.Refresh, time.Duration) {
+	spec, status := t.spec.refreshSpec, frontend.StatusOf[externalSecretStatus](object)
+	choose(&t.faults, t.field+".refreshPolicy", spec.RefreshPolicy, map[string]bool{"": true, "Periodic": true, "OnChange": true, "CreatedOnce": true})
+	version := versionOf(object)
+	current := status.SyncedResourceVersion == version
+	// Any edit reads afresh, which is all that the force-sync annotation is.
+	refresh := plan.Refresh{Token: version, Ready: current && status.Conditions.ready().Status == metav1.ConditionTrue}
+	switch {
+	case spec.once():
+		refresh.Settled = status.SyncedResourceVersion != ""
+	case spec.RefreshPolicy == "OnChange":
+		refresh.Settled = current
+	case spec.SyncWindows != nil:
+		var open bool
+		open, refresh.Replan = t.windows(spec.SyncWindows)
+		refresh.Settled = current && !open
+	}
+	return refresh, spec.interval()
+}
+
+// windows reports whether values may be refreshed now, and when that may change.
+func (t *translation) windows(written *syncWindows) (open bool, until time.Time) {
+	field, now := t.field+".syncWindows", t.snapshot.Now().UTC()
+	allows := choose(&t.faults, field+".kind", written.Kind, map[string]bool{"allow": true, "deny": false})
+	inside := false
+	for i, window := range written.Windows {
+		schedule, err := parseSchedule(window.Schedule)
+		if err != nil {
+			t.invalid(fmt.Sprintf("%s.windows[%d].schedule", field, i), err.Error(), `write five cron fields, such as "0 22 * * 1-5"`)
+			continue
+		}
+		// The first window that has not ended yet.
+		edge := schedule.Next(now.Add(-window.Duration.Duration))
+		if !edge.IsZero() && !edge.After(now) {
+			inside, edge = true, edge.Add(window.Duration.Duration)
+		}
+		// "@every" has no fixed start: its window is always open, or never.
+		if _, drifts := schedule.(cron.ConstantDelaySchedule); !drifts && !edge.IsZero() && (until.IsZero() || edge.Before(until)) {
+			until = edge
+		}
+	}
+	return len(written.Windows) == 0 || inside == allows, until
+}
+
+func parseSchedule(text string) (cron.Schedule, error) {
+	if strings.Contains(text, "TZ=") {
+		return nil, fmt.Errorf("%q names a time zone, but schedules are in UTC", text)
+	}
+	return cron.ParseStandard(text)
+}

@@ -1,0 +1,140 @@
+package externalsecret
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The fields of an ExternalSecret. One that is not here is refused when it is
+// decoded; a json.RawMessage is known, to be refused in better words.
+
+type externalSecretSpec struct {
+	refreshSpec    `json:",inline"`
+	SecretStoreRef storeRef   `json:"secretStoreRef"`
+	Target         target     `json:"target"`
+	Data           []data     `json:"data"`
+	DataFrom       []dataFrom `json:"dataFrom"`
+}
+
+type refreshSpec struct {
+	RefreshPolicy   string           `json:"refreshPolicy"`
+	RefreshInterval *metav1.Duration `json:"refreshInterval"`
+	SyncWindows     *syncWindows     `json:"syncWindows"`
+}
+
+type syncWindows struct {
+	Kind    string `json:"kind"`
+	Windows []struct {
+		Schedule string          `json:"schedule"`
+		Duration metav1.Duration `json:"duration"`
+	} `json:"windows"`
+}
+
+type storeRef struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+}
+
+type sourceRef struct {
+	StoreRef     *storeRef        `json:"storeRef"`
+	GeneratorRef *json.RawMessage `json:"generatorRef"`
+}
+
+type data struct {
+	SecretKey string    `json:"secretKey"`
+	RemoteRef remoteRef `json:"remoteRef"`
+	SourceRef sourceRef `json:"sourceRef"`
+}
+
+type remoteRef struct {
+	handling       `json:",inline"`
+	Key            string `json:"key"`
+	Property       string `json:"property"`
+	Version        string `json:"version"`
+	MetadataPolicy string `json:"metadataPolicy"`
+}
+
+// handling says what becomes of the keys and values that were read.
+type handling struct {
+	ConversionStrategy string `json:"conversionStrategy"`
+	DecodingStrategy   string `json:"decodingStrategy"`
+	NullBytePolicy     string `json:"nullBytePolicy"`
+}
+
+type dataFrom struct {
+	Extract   *remoteRef `json:"extract"`
+	Find      *find      `json:"find"`
+	Rewrite   []rewrite  `json:"rewrite"`
+	SourceRef sourceRef  `json:"sourceRef"`
+}
+
+type find struct {
+	handling `json:",inline"`
+	Path     string `json:"path"`
+	Name     *struct {
+		Regexp string `json:"regexp"`
+	} `json:"name"`
+	Tags map[string]string `json:"tags"`
+}
+
+type rewrite struct {
+	Merge  *mergeRewrite `json:"merge"`
+	Regexp *struct {
+		Source string `json:"source"`
+		Target string `json:"target"`
+	} `json:"regexp"`
+	Transform *struct {
+		Template string `json:"template"`
+	} `json:"transform"`
+}
+
+type mergeRewrite struct {
+	Strategy       string   `json:"strategy"`
+	Into           string   `json:"into"`
+	Priority       []string `json:"priority"`
+	PriorityPolicy string   `json:"priorityPolicy"`
+	ConflictPolicy string   `json:"conflictPolicy"`
+}
+
+type target struct {
+	Name           string           `json:"name"`
+	CreationPolicy string           `json:"creationPolicy"`
+	DeletionPolicy string           `json:"deletionPolicy"`
+	Immutable      bool             `json:"immutable"`
+	Template       *template        `json:"template"`
+	Manifest       *json.RawMessage `json:"manifest"`
+}
+
+type template struct {
+	Type          string `json:"type"`
+	EngineVersion string `json:"engineVersion"`
+	MergePolicy   string `json:"mergePolicy"`
+	Metadata      struct {
+		metadata   `json:",inline"`
+		Finalizers []string `json:"finalizers"`
+	} `json:"metadata"`
+	Data         map[string]string `json:"data"`
+	TemplateFrom []templateFrom    `json:"templateFrom"`
+}
+
+type metadata struct {
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+type templateFrom struct {
+	ConfigMap              templateRef `json:"configMap"`
+	Secret                 templateRef `json:"secret"`
+	Literal                *string     `json:"literal"`
+	Target                 string      `json:"target"`
+	ValuesDecodingStrategy string      `json:"valuesDecodingStrategy"`
+}
+
+type templateRef struct {
+	Name  string `json:"name"`
+	Items []struct {
+		Key        string `json:"key"`
+		TemplateAs string `json:"templateAs"`
+	} `json:"items"`
+}

@@ -1,0 +1,122 @@
+package externalsecret
+
+import (
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// The reasons and the messages of success are the original's: alerts and health
+// checks match on them, and a takeover then rewrites no status.
+
+type condition struct {
+	Type               string                 `json:"type"`
+	Status             metav1.ConditionStatus `json:"status"`
+	Reason             string                 `json:"reason,omitempty"`
+	Message            string                 `json:"message,omitempty"`
+	LastTransitionTime metav1.Time            `json:"lastTransitionTime,omitzero"`
+}
+
+type conditions []condition
+
+func isReady(c condition) bool { return c.Type == "Ready" }
+
+func (cs conditions) ready() condition {
+	if i := slices.IndexFunc(cs, isReady); i >= 0 {
+		return cs[i]
+	}
+	return condition{}
+}
+
+// setReady keeps the time of the last transition if there is none now.
+func (cs *conditions) setReady(ready bool, reason, message string, now metav1.Time) {
+	next := condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: reason, Message: message, LastTransitionTime: now}
+	if ready {
+		next.Status = metav1.ConditionTrue
+	}
+	if last := cs.ready(); last.Status == next.Status {
+		next.LastTransitionTime = last.LastTransitionTime
+	}
+	*cs = append(slices.DeleteFunc(*cs, isReady), next)
+}
+
+type externalSecretStatus struct {
+	RefreshTime           metav1.Time `json:"refreshTime,omitzero"`
+	SyncedResourceVersion string      `json:"syncedResourceVersion,omitempty"`
+	Conditions            conditions  `json:"conditions,omitempty"`
+	Binding               struct {
+		Name string `json:"name"`
+	} `json:"binding,omitzero"`
+}
+
+func reportExternalSecret(object *frontend.Object, outcome plan.Outcome) frontend.Report {
+	var spec struct {
+		refreshSpec
+		Target struct{ Immutable bool }
+	}
+	_ = json.Unmarshal(object.Spec, &spec) // Plan has refused what is unreadable
+	now, problem := metav1.NewTime(outcome.Now), outcome.Problem
+	var event *frontend.Event
+	status := frontend.UpdateStatus(object, func(status *externalSecretStatus) {
+		switch {
+		case problem == nil && outcome.Deleted:
+			status.Conditions.setReady(true, "SecretDeleted", "secret deleted due to DeletionPolicy=Delete", now)
+		case problem == nil:
+			status.Conditions.setReady(true, "SecretSynced", "secret synced", now)
+		case problem.Reason == plan.SecretImmutable && spec.Target.Immutable:
+			status.Conditions.setReady(true, "SecretSynced", "the secret is immutable and keeps older values; delete it to get the current ones", now)
+		case problem.Reason == plan.SecretMissing:
+			status.Conditions.setReady(true, "SecretMissing", "secret will not be created due to CreationPolicy=Merge", now)
+			return
+		default:
+			status.Conditions.setReady(false, "SecretSyncedError", problem.Error(), now)
+			event = warning("UpdateFailed", problem)
+			return
+		}
+		if outcome.Secret != "" && !outcome.Deleted {
+			status.Binding.Name = outcome.Secret
+		}
+		version := versionOf(object)
+		if outcome.Delivered || status.SyncedResourceVersion == "" || status.SyncedResourceVersion != version && !spec.once() {
+			status.SyncedResourceVersion, status.RefreshTime = version, now
+		}
+	})
+	return frontend.Report{Status: status, Event: event}
+}
+
+type storeStatus struct {
+	Conditions   conditions `json:"conditions,omitempty"`
+	Capabilities string     `json:"capabilities,omitempty"`
+}
+
+func reportStore(object *frontend.Object, outcome plan.Outcome) frontend.Report {
+	const failed = "InvalidProviderConfig"
+	status := frontend.UpdateStatus(object, func(status *storeStatus) {
+		now := metav1.NewTime(outcome.Now)
+		switch {
+		case outcome.Problem != nil:
+			status.Conditions.setReady(false, failed, outcome.Problem.Error(), now)
+			return
+		case outcome.Stretched:
+			status.Conditions.setReady(true, "Valid", "store validated; its quota cannot meet the shortest refreshInterval", now)
+		default:
+			status.Conditions.setReady(true, "Valid", "store validated", now)
+		}
+		if status.Capabilities == "" {
+			status.Capabilities = "ReadOnly"
+		}
+	})
+	return frontend.Report{Status: status, Event: warning(failed, outcome.Problem)}
+}
+
+func warning(reason string, problem *plan.Problem) *frontend.Event {
+	event := frontend.Warning(problem)
+	if event != nil {
+		event.Reason = reason
+	}
+	return event
+}

@@ -1,0 +1,90 @@
+package externalsecret
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha3"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/plan"
+)
+
+var claims = map[string]plan.Claim{
+	"Owner":         {Own: true},
+	"Orphan":        {},
+	"Merge":         {Merge: true, MustExist: true},
+	"CreateOrMerge": {Merge: true},
+	"None":          {},
+}
+
+// secret returns nil if the values are only to be read.
+func (t *translation) secret(object *frontend.Object) *plan.Secret {
+	field, target := t.field+".target", t.spec.Target
+	if target.Manifest != nil {
+		t.unsupported(field+".manifest", "targets other than a Secret")
+	}
+	creation, deletion := cmp.Or(target.CreationPolicy, "Owner"), cmp.Or(target.DeletionPolicy, "Retain")
+	claim := choose(&t.faults, field+".creationPolicy", creation, claims)
+	keeps := choose(&t.faults, field+".deletionPolicy", deletion, map[string]bool{"Retain": true, "Delete": !claim.Own, "Merge": false})
+	if deletion == "Delete" && claim.Merge || deletion != "Retain" && creation == "None" {
+		t.invalid(field+".deletionPolicy", fmt.Sprintf("%s does not go with the creationPolicy %s", deletion, creation),
+			"use Retain, or the creationPolicy Owner")
+	}
+	if creation == "None" {
+		return nil
+	}
+	secret := &plan.Secret{
+		Field:         field,
+		Name:          cmp.Or(target.Name, object.Name),
+		Immutable:     target.Immutable,
+		KeepIfEmpty:   keeps,
+		DeleteIfEmpty: deletion == "Delete" && claim.Own,
+		Claim:         claim,
+		ClaimExisting: func(existing metav1.Object) plan.Claim {
+			claim := claim
+			claim.Adopt = writtenFor(object, existing)
+			return claim
+		},
+	}
+	if template := target.Template; template != nil {
+		secret.Type, secret.Finalizers = template.Type, template.Metadata.Finalizers
+	} else {
+		secret.Labels, secret.Annotations = inherited(object.Labels), inherited(object.Annotations)
+	}
+	return secret
+}
+
+// inherited leaves out what is about the object alone.
+func inherited(entries map[string]string) map[string]string {
+	kept := maps.Clone(entries)
+	maps.DeleteFunc(kept, func(key, _ string) bool {
+		return strings.HasPrefix(key, "cistern.dev/") || key == "kubectl.kubernetes.io/last-applied-configuration"
+	})
+	return kept
+}
+
+// writtenFor reports whether the original wrote a Secret for this very object.
+func writtenFor(object *frontend.Object, existing metav1.Object) bool {
+	if owner := metav1.GetControllerOfNoCopy(existing); owner != nil {
+		// By name, as the original goes: a restore from a backup changes the UID.
+		return owner.Kind == externalSecretKind && strings.HasPrefix(owner.APIVersion, group+"/") && owner.Name == object.Name
+	}
+	if existing.GetLabels()["reconcile.external-secrets.io/created-by"] == digest(object.Namespace+"/"+object.Name) {
+		return true
+	}
+	// A Secret that it does not own shows only in who manages the data.
+	const manager = "externalsecrets.external-secrets.io/"
+	return slices.ContainsFunc(existing.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return (entry.Manager == manager+object.Name || entry.Manager == manager+"sha3/"+digest(object.Name)) &&
+			entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:data"`))
+	})
+}
+
+// digest is the hash in the original's labels and statuses.
+func digest(text string) string { return fmt.Sprintf("%x", sha3.Sum224([]byte(text))) }
