@@ -28,6 +28,7 @@ type controller struct {
 	lendIdentity    bool
 	tenantEndpoints []string
 	metricsAddr     string
+	externalSecrets externalSecretsFlags
 
 	log *slog.Logger
 	// home is the controller's own namespace.
@@ -53,6 +54,7 @@ func controllerCommand() *cobra.Command {
 	flags := command.Flags()
 	c.serve.register(flags)
 	c.logs.register(flags)
+	c.externalSecrets.register(flags)
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file, in place of KUBECONFIG or the pod's service account")
 	flags.StringSliceVar(&c.namespaces, "namespaces", nil, "serve only these namespaces, and no cluster-wide kind, so that Roles are enough")
 	flags.BoolVar(&c.lendIdentity, "lend-identity", false, "let namespaced stores use the controller's own cloud identity")

@@ -27,7 +27,9 @@ func nativeFamily() family {
 
 // otherFamilies are those that --serve can add.
 func otherFamilies() []family {
-	return []family{}
+	return []family{
+		externalSecretsFamily(),
+	}
 }
 
 // serveFlag is the names given to --serve.
