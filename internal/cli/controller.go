@@ -17,6 +17,7 @@ import (
 	"cistern.dev/cistern/internal/engine"
 	"cistern.dev/cistern/internal/fetch"
 	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/shard"
 )
 
 // A controller is the flags of its command, and the parts that they bring about.
@@ -29,6 +30,8 @@ type controller struct {
 	tenantEndpoints []string
 	metricsAddr     string
 	externalSecrets externalSecretsFlags
+	replicaGroup    string
+	sealed          sealedFlags
 
 	log *slog.Logger
 	// home is the controller's own namespace.
@@ -36,6 +39,7 @@ type controller struct {
 	client   *kube.Client
 	registry *prometheus.Registry
 	fetcher  *fetch.Fetcher
+	member   *shard.Member
 	// engine is set before any job starts.
 	engine *engine.Engine
 	// jobs run beside the engine until their context ends.
@@ -55,11 +59,13 @@ func controllerCommand() *cobra.Command {
 	c.serve.register(flags)
 	c.logs.register(flags)
 	c.externalSecrets.register(flags)
+	c.sealed.register(flags)
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file, in place of KUBECONFIG or the pod's service account")
 	flags.StringSliceVar(&c.namespaces, "namespaces", nil, "serve only these namespaces, and no cluster-wide kind, so that Roles are enough")
 	flags.BoolVar(&c.lendIdentity, "lend-identity", false, "let namespaced stores use the controller's own cloud identity")
 	flags.StringSliceVar(&c.tenantEndpoints, "tenant-endpoints", nil, "the only endpoints that namespaced stores may name, such as https://*.vault.example.com:8200")
 	flags.StringVar(&c.metricsAddr, "metrics-addr", ":9090", "address of /metrics, /healthz and /readyz")
+	flags.StringVar(&c.replicaGroup, "replica-group", "cistern", "name under which replicas in one namespace find each other, and share the work")
 	return command
 }
 
@@ -78,6 +84,9 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	c.registry = newRegistry()
 	c.fetcher = fetch.New(fetch.Config{Env: storeEnv(c.client), Log: c.log, Metrics: c.registry})
 	defer c.fetcher.Close()
+	if err := c.joinReplicas(); err != nil {
+		return err
+	}
 	for _, family := range families {
 		kinds, err := family.join(c)
 		if err != nil {
@@ -85,7 +94,7 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 		}
 		config.Kinds = append(config.Kinds, kinds...)
 	}
-	config.Client, config.Fetcher, config.Log = c.client, c.fetcher, c.log
+	config.Client, config.Fetcher, config.Owns, config.Log = c.client, c.fetcher, c.member.Owns, c.log
 	c.engine = engine.New(ctx, config)
 
 	listener, err := listen(ctx, c.log, "metrics-addr", c.metricsAddr)
@@ -94,7 +103,7 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	}
 	c.log.Info("starting", "version", version(), "serve", c.serve)
 	var running sync.WaitGroup
-	running.Go(func() { serveHTTP(ctx, listener, monitoring(c.registry, c.engine.Ready)) })
+	running.Go(func() { serveHTTP(ctx, listener, monitoring(c.registry, c.ready)) })
 	for _, job := range c.jobs {
 		running.Go(func() { job(ctx) })
 	}
@@ -102,6 +111,10 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	running.Wait()
 	c.log.Info("stopped")
 	return nil
+}
+
+func (c *controller) ready(ctx context.Context) error {
+	return cmp.Or(c.engine.Ready(ctx), c.member.Joined())
 }
 
 func (c *controller) policy() (access.Policy, error) {

@@ -29,6 +29,7 @@ func nativeFamily() family {
 func otherFamilies() []family {
 	return []family{
 		externalSecretsFamily(),
+		sealedFamily(),
 	}
 }
 

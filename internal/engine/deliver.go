@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/kube"
@@ -100,6 +101,11 @@ func (c *consumer) writeSecret(ctx context.Context, object *frontend.Object, wan
 		}
 		return c.rideOut(err, wanted)
 	}
+	if target.Recorded && c.revision < target.Record.Revision && target.Record.Revision < delivery.Notes.Revision {
+		if err := c.confirm(ctx, object); err != nil {
+			return err
+		}
+	}
 	if !c.owned() {
 		return plan.ErrPending
 	}
@@ -112,7 +118,7 @@ func (c *consumer) writeSecret(ctx context.Context, object *frontend.Object, wan
 	}
 	previous, _ := target.Files()
 	c.revision, c.content, c.collided = delivery.Notes.Revision, digest(delivery.Files), false
-	outcome.Keys, outcome.Revision = len(delivery.Files.Data), c.revision
+	outcome.Keys, outcome.Revision, outcome.Guest = len(delivery.Files.Data), c.revision, target.IsGuest()
 	if outcome.Deleted = target.Deletes(delivery.Files); !outcome.Deleted {
 		outcome.Secret, outcome.Delivered = wanted.Secret.Name, target.Existing == nil || digest(previous) != c.content
 	}
@@ -120,6 +126,20 @@ func (c *consumer) writeSecret(ctx context.Context, object *frontend.Object, wan
 		c.engine.Log.Debug("delivered", "object", c.id(), "secret", outcome.Secret, "revision", c.revision)
 	}
 	return nil
+}
+
+// confirm goes before overwriting what another replica wrote, which may have come
+// from a version of the object that the watch here has yet to show.
+func (c *consumer) confirm(ctx context.Context, object *frontend.Object) error {
+	objects := c.kind.current()
+	if objects == nil {
+		return plan.ErrPending
+	}
+	latest, err := objects.Resource().Get(ctx, c.name)
+	if apierrors.IsNotFound(err) || err == nil && (latest.UID != object.UID || latest.Generation != object.Generation) {
+		return plan.ErrPending // the watch wakes the consumer
+	}
+	return err
 }
 
 // prepare returns what the Secret should hold. It reads nothing if what is there

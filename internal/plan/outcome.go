@@ -19,6 +19,8 @@ type Outcome struct {
 	Secret string
 	// Delivered says that the Secret's content was just written.
 	Delivered bool
+	// Guest says that the files were merged into a Secret that the object does not own.
+	Guest bool
 	// Deleted says that there are no files, and so no Secret.
 	Deleted bool
 	// Keys counts the files, and Revision their changes. Both are zero if

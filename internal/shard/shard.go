@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ const GroupLabel = "cistern.dev/replica-group"
 type Options struct {
 	// Namespace holds the Leases.
 	Namespace string
-	// Group is the same for the replicas that share work. The default is "cistern".
+	// Group is the same for the replicas that share work.
 	Group string
 	// Name is unique in the group, and random by default. A replica that comes
 	// back under its name does not wait for its old Lease to expire.
@@ -43,6 +44,7 @@ type Member struct {
 	view atomic.Pointer[view]
 	// working is whether the last view was live when it was made.
 	working bool
+	joined  atomic.Bool
 
 	mu        sync.Mutex
 	roster    *roster
@@ -51,7 +53,7 @@ type Member struct {
 
 // New returns a Member that owns nothing until it runs.
 func New(client *kube.Client, options Options) *Member {
-	group := cmp.Or(options.Group, "cistern")
+	group := options.Group
 	name := cmp.Or(options.Name, strings.ToLower(rand.Text()[:10]))
 	if !strings.HasPrefix(name, group+"-") {
 		name = group + "-" + name
@@ -77,6 +79,14 @@ func (m *Member) Owns(id string) bool {
 
 // Live reports whether this replica has its share of the work.
 func (m *Member) Live() bool { return m.view.Load().live(time.Now()) }
+
+// Joined fails until this replica has first had its share.
+func (m *Member) Joined() error {
+	if !m.joined.Load() {
+		return fmt.Errorf("this replica does not hold its Lease %s yet", m.lease.name)
+	}
+	return nil
+}
 
 // Replicas counts the live replicas, and is at least one.
 func (m *Member) Replicas() int { return max(1, len(m.view.Load().members)) }
@@ -152,6 +162,7 @@ func (m *Member) review() time.Duration {
 	working, unbroken := next.live(time.Now()), last.live(time.Now())
 	if working != m.working || working && !(unbroken && slices.Equal(last.members, next.members)) {
 		if m.working = working; working {
+			m.joined.Store(true)
 			m.log.Info("sharing the work", "lease", m.lease.name.Name, "replicas", len(next.members))
 		} else {
 			m.log.Warn("this replica's Lease has lapsed; it writes nothing until it has joined again")

@@ -58,6 +58,16 @@ func (p *Process) Pid() int { return p.cmd.Process.Pid }
 // Signal sends a signal, unless the program has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
+// Ended reports whether the program has ended.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 // Wait returns the program's state once it has ended.
 func (p *Process) Wait() *os.ProcessState {
 	<-p.ended

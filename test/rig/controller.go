@@ -2,7 +2,6 @@ package rig
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -33,13 +32,19 @@ func (r *Rig) Run(config *rest.Config, args ...string) *Process {
 	dir := r.T.TempDir()
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	Check(r.T, cluster.WriteKubeconfig(config, kubeconfig))
+	// A process takes the pod of one that has ended, and so need not wait for its Lease.
+	pod := slices.IndexFunc(r.pods, (*Process).Ended)
+	if pod < 0 {
+		pod, r.pods = len(r.pods), append(r.pods, nil)
+	}
 	env := append([]string{
 		asCistern + "=1", "HOME=" + dir, "KUBECONFIG=" + kubeconfig, "GORACE=atexit_sleep_ms=0",
-		"POD_NAMESPACE=" + r.Home, "POD_NAME=cistern-" + strings.ToLower(rand.Text()[:8]),
+		"POD_NAMESPACE=" + r.Home, "POD_NAME=cistern-" + strconv.Itoa(pod),
 		// No SDK may look for a cloud's metadata service.
 		"AWS_EC2_METADATA_DISABLED=true", "GCE_METADATA_HOST=127.0.0.1:1", "AZURE_TOKEN_CREDENTIALS=EnvironmentCredential",
 	}, r.Env...)
 	p := &Process{Must(programs.Start(cmp.Or(r.Binary, Must(os.Executable())(r.T)), env, args...))(r.T), r}
+	r.pods[pod] = p
 	r.T.Cleanup(func() {
 		p.Kill()
 		output := p.Output()

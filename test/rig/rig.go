@@ -74,6 +74,7 @@ type Rig struct {
 
 	suffix     string
 	namespaces []string
+	pods       []*Process
 }
 
 // New returns a Rig with the native CRDs, and those that `--serve` gives for

@@ -23,27 +23,27 @@ type items struct {
 func (i items) source(field, key, text string) (plan.Source, error) {
 	ciphertext, err := sealing.Parse(text)
 	if err != nil {
-		return plan.Source{}, i.explain(field, err)
+		return plan.Source{}, plan.At(field, i.explain(err))
 	}
 	return plan.Source{Field: field, Key: key, Compute: func() (secret.Value, error) {
 		value, err := i.opener.Open(ciphertext)
-		return value, i.explain(field, err)
+		return value, i.explain(err)
 	}}, nil
 }
 
-func (i items) explain(field string, err error) error {
+func (i items) explain(err error) error {
 	switch {
 	case errors.Is(err, sealing.ErrNoKey):
-		return i.unopened(field)
+		return i.unopened()
 	case errors.Is(err, sealing.ErrNotBase64), errors.Is(err, sealing.ErrCutOff), errors.Is(err, sealing.ErrDamaged):
-		return plan.Problemf(plan.CannotDecrypt, field, "%v", err).Curef("copy all of kubeseal's output, or seal the value again")
+		return plan.Problemf(plan.CannotDecrypt, "", "%v", err).Curef("copy all of kubeseal's output, or seal the value again")
 	}
 	return err
 }
 
 // unopened has to guess at the cause, since a wrong key and a wrong label look the same.
-func (i items) unopened(field string) error {
-	problem := plan.Problemf(plan.CannotDecrypt, field, "no key could decrypt secret for %s", place(i.object))
+func (i items) unopened() error {
+	problem := plan.Problemf(plan.CannotDecrypt, "", "no key could decrypt secret for %s", place(i.object))
 	if noted := i.sealedAs; noted.GetName() != "" && noted.GetNamespace() != "" && sealing.LabelOf(noted) != sealing.LabelOf(i.object) {
 		problem.Cause += ", and spec.template.metadata says that it was sealed for " + place(noted)
 		return problem.Curef("give the object that name, namespace and scope annotation, or seal the value again")

@@ -86,7 +86,7 @@ func translate(object *frontend.Object, opener *sealing.Opener) (plan.Plan, erro
 	}
 	target.Type, target.Immutable = spec.Template.Type, spec.Template.Immutable
 
-	content := &plan.Content{}
+	content := &plan.Content{Seed: string(object.UID)}
 	for _, key := range slices.Sorted(maps.Keys(spec.EncryptedData)) {
 		source, err := items.source("spec.encryptedData."+key, key, spec.EncryptedData[key])
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/frontend/sealedsecret"
 	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render"
 	"cistern.dev/cistern/internal/sealing"
 	"cistern.dev/cistern/internal/sealing/sealingtest"
 	"cistern.dev/cistern/internal/secret"
@@ -33,29 +34,28 @@ func kind(ring *sealing.Keyring) frontend.Kind {
 	return sealedsecret.Kinds(ring, labels.Everything())[0]
 }
 
-// unseal plans an object, and computes its sources.
+// unseal plans an object, and renders it.
 func unseal(ring *sealing.Keyring, object *frontend.Object) (plan.Plan, plan.Files, error) {
 	planned, err := kind(ring).Plan(object, clock{})
-	files := plan.Files{Data: map[string]secret.Value{}}
-	for i := 0; err == nil && i < len(planned.Content.Sources); i++ {
-		source := planned.Content.Sources[i]
-		files.Data[source.Key], err = source.Compute()
+	if err != nil {
+		return planned, plan.Files{}, err
 	}
+	files, err := render.Render(planned.Content, nil)
 	return planned, files, err
 }
 
 func TestTheTemplateShapesTheSecret(t *testing.T) {
 	key := sealingtest.NewKey(t, 0)
 	planned, files, err := unseal(sealingtest.Ring(key), sealed(`{"encryptedData":{"k":%q},"template":{
-		"type":"example.com/t","immutable":true,"data":{"url":"{{ .k }}"},
+		"type":"example.com/t","immutable":true,"data":{"url":"db/{{ .k }}"},
 		"metadata":{"name":"ignored","creationTimestamp":null,"clusterName":"","labels":{"l":"1"},"annotations":{"a":"2"},"finalizers":["f"]}}}`,
 		key.Seal("shop/db", "v")))
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := planned.Secret
-	got := fmt.Sprintln(s.Name, s.Type, s.Immutable, s.Labels, s.Annotations, s.Finalizers, s.Claim.Own, planned.Content.Templates[0].Key, files.Data["k"].Text())
-	if want := "db example.com/t true map[l:1] map[a:2] [f] true url v\n"; got != want {
+	got := fmt.Sprintln(s.Name, s.Type, s.Immutable, s.Labels, s.Annotations, s.Finalizers, s.Claim.Own, files.Data["url"].Text(), files.Data["k"].Text())
+	if want := "db example.com/t true map[l:1] map[a:2] [f] true db/v v\n"; got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
 }

@@ -9,7 +9,11 @@ import (
 	"cistern.dev/cistern/internal/plan"
 )
 
-const synced = "Synced"
+const (
+	synced = "Synced"
+	// patched is the reason of an object whose keys are in somebody else's Secret.
+	patched = "Patched"
+)
 
 type status struct {
 	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
@@ -34,6 +38,14 @@ func (s *status) synced() *condition {
 	return &s.Conditions[i]
 }
 
+// isGuest reports whether this version of an object has patched a Secret that is
+// not its own. If that goes, making a part of it anew would keep its maker out.
+func isGuest(object *frontend.Object) bool {
+	status := frontend.StatusOf[status](object)
+	reason := status.synced().Reason
+	return status.ObservedGeneration == object.Generation && (reason == patched || reason == string(plan.SecretMissing))
+}
+
 func report(object *frontend.Object, outcome plan.Outcome) frontend.Report {
 	updated := frontend.UpdateStatus(object, func(status *status) {
 		current := status.synced()
@@ -41,6 +53,8 @@ func report(object *frontend.Object, outcome plan.Outcome) frontend.Report {
 		next.Status, next.Reason, next.Message = metav1.ConditionTrue, "", ""
 		if problem := outcome.Problem; problem != nil {
 			next.Status, next.Reason, next.Message = metav1.ConditionFalse, string(problem.Reason), problem.Error()
+		} else if outcome.Guest {
+			next.Reason = patched
 		}
 		if next != *current || status.ObservedGeneration != object.Generation || outcome.Delivered {
 			next.LastUpdateTime = metav1.NewTime(outcome.Now)

@@ -26,7 +26,7 @@ func targetOf(object *frontend.Object, template metav1.ObjectMeta) (*plan.Secret
 	return &plan.Secret{
 		Field: "spec.template", Name: object.Name,
 		Labels: template.Labels, Annotations: template.Annotations, Finalizers: template.Finalizers,
-		Claim:         plan.Claim{Own: own},
+		Claim:         plan.Claim{Own: own, MustExist: isGuest(object) && template.Annotations[patchAnnotation] != "true"},
 		ClaimExisting: func(existing metav1.Object) plan.Claim { return claim(existing, object.Name, own) },
 	}, nil
 }

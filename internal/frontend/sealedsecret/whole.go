@@ -25,7 +25,7 @@ func translateWhole(spec spec, items items, target *plan.Secret) (plan.Plan, err
 	}
 	plaintext, err := sealed.Compute()
 	if err != nil {
-		return plan.Plan{}, err
+		return plan.Plan{}, plan.At(field, err)
 	}
 	var whole corev1.Secret
 	if json.Unmarshal(plaintext.Bytes(), &whole) != nil {

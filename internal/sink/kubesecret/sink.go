@@ -225,6 +225,9 @@ func (t *Target) Write(ctx context.Context, delivery Delivery) error {
 	return nil
 }
 
+// IsGuest reports whether the writer merges into a Secret that it does not own.
+func (t *Target) IsGuest() bool { return t.claim.Merge && !t.claim.Own }
+
 // Keeps reports whether these files leave the Secret as it is, or absent.
 func (t *Target) Keeps(files plan.Files) bool { return t.wanted.KeepIfEmpty && len(files.Data) == 0 }
 
