@@ -1,0 +1,76 @@
+// Package site serves a simulator over TLS, under any host name.
+package site
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"net/http"
+
+	"google.golang.org/grpc/test/bufconn"
+)
+
+// A Site is a running server.
+type Site struct {
+	// URL is on loopback. A Site in memory has none.
+	URL string
+
+	server *http.Server
+	dial   func(context.Context) (net.Conn, error)
+}
+
+// Start serves handler on loopback.
+func Start(handler http.Handler) (*Site, error) { return start(handler, "https") }
+
+// StartPlain is Start without TLS, as metadata servers are.
+func StartPlain(handler http.Handler) (*Site, error) { return start(handler, "http") }
+
+func start(handler http.Handler, scheme string) (*Site, error) {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := serve(handler, listener, scheme)
+	s.URL = scheme + "://" + listener.Addr().String()
+	s.dial = func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", listener.Addr().String())
+	}
+	return s, nil
+}
+
+// InMemory serves handler to Dial alone, which testing/synctest can wait for.
+func InMemory(handler http.Handler) *Site {
+	listener := bufconn.Listen(1 << 18)
+	s := serve(handler, listener, "https")
+	s.dial = listener.DialContext
+	return s
+}
+
+func serve(handler http.Handler, listener net.Listener, scheme string) *Site {
+	if scheme == "https" {
+		listener = tls.NewListener(listener, &tls.Config{GetCertificate: certificateFor, NextProtos: []string{"h2", "http/1.1"}})
+	}
+	s := &Site{server: &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}}
+	go func() { _ = s.server.Serve(listener) }() // until Close
+	return s
+}
+
+// Dial is for store.Env. Every address leads to the Site, so that a test can use
+// the vendor's own host names and still reach nothing else.
+func (s *Site) Dial(ctx context.Context, _, _ string) (net.Conn, error) { return s.dial(ctx) }
+
+// Close ends the server and its connections.
+func (s *Site) Close() { _ = s.server.Close() }
+
+// An Object is a JSON object to answer with.
+type Object = map[string]any
+
+// Answer sends JSON.
+func Answer(w http.ResponseWriter, status int, body Object) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client may have left
+}
