@@ -78,6 +78,8 @@ func (c Config) Traits() store.Traits {
 	}
 	if c.AuthorityHost != "" && !isMicrosoftAuthority(c.AuthorityHost) {
 		traits.Endpoints = append(traits.Endpoints, c.AuthorityHost)
+		// Its author could answer logins with a 429, and so hold up the vault's other stores.
+		traits.Quota += " through " + c.AuthorityHost
 	}
 	return traits
 }

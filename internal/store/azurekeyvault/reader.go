@@ -145,10 +145,10 @@ func (*reader) Scope(string) string { return "" }
 func (r *reader) List(ctx context.Context, _, token string) (store.Page, error) {
 	pager := r.secrets.NewListSecretPropertiesPager(nil)
 	if token != "" {
-		resume, _ := json.Marshal(map[string]string{"nextLink": r.vault.String() + "/secrets?" + token})
-		if err := pager.UnmarshalJSON(resume); err != nil {
-			return store.Page{}, store.AsError(err)
-		}
+		// A pager resumes only from a page, which it first gives back without a request.
+		previous, _ := json.Marshal(map[string]string{"nextLink": r.vault.String() + "/secrets?" + token})
+		_ = pager.UnmarshalJSON(previous)
+		_, _ = pager.NextPage(ctx)
 	}
 	var response *http.Response
 	answer, err := pager.NextPage(policy.WithCaptureResponse(ctx, &response))

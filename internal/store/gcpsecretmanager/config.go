@@ -88,6 +88,8 @@ func (c Config) Traits() store.Traits {
 	}
 	if key.chosenTokenURL() != "" {
 		traits.Endpoints = append(traits.Endpoints, key.chosenTokenURL())
+		// Its author could answer logins with a 429, and so hold up the project's other stores.
+		traits.Quota += " through another token endpoint"
 	}
 	return traits
 }

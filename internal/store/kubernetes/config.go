@@ -51,6 +51,8 @@ func (c Config) Traits() store.Traits {
 	}
 	if to.proxy != nil {
 		traits.Endpoints = append(traits.Endpoints, to.proxy.Scheme+"://"+to.proxy.Host)
+		// Its author could answer with a 429, and so hold up the cluster's other stores.
+		traits.Quota += " through " + to.proxy.Host
 	}
 	return traits
 }

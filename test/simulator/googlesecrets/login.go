@@ -82,7 +82,7 @@ func (s *Service) login(w http.ResponseWriter, principal string) {
 
 func (s *Service) keyToken(w http.ResponseWriter, r *http.Request) {
 	principal, assertion := r.PostFormValue("refresh_token"), r.PostFormValue("assertion")
-	if assertion != "" && site.SignedBy(assertion, &signer().PublicKey, tokenURL) {
+	if key := &signer().PublicKey; site.SignedBy(assertion, key, tokenURL) || site.SignedBy(assertion, key, s.URL+"/token") {
 		var claims jwt.RegisteredClaims
 		_, _, _ = jwt.NewParser().ParseUnverified(assertion, &claims) // verified above
 		principal = claims.Issuer

@@ -2,6 +2,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -12,6 +13,9 @@ import (
 
 	"google.golang.org/grpc/test/bufconn"
 )
+
+// Silent is the log of a server whose clients fail on purpose.
+var Silent = log.New(io.Discard, "", 0)
 
 // A Site is a running server.
 type Site struct {
@@ -53,7 +57,7 @@ func serve(handler http.Handler, listener net.Listener, scheme string) *Site {
 	if scheme == "https" {
 		listener = tls.NewListener(listener, &tls.Config{GetCertificate: certificateFor, NextProtos: []string{"h2", "http/1.1"}})
 	}
-	s := &Site{server: &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}}
+	s := &Site{server: &http.Server{Handler: handler, ErrorLog: Silent}}
 	go func() { _ = s.server.Serve(listener) }() // until Close
 	return s
 }
@@ -73,4 +77,12 @@ func Answer(w http.ResponseWriter, status int, body Object) {
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the client may have left
+}
+
+// Route returns a Dial that leads each of these addresses to its Site, and all
+// others to the last.
+func Route(sites map[string]*Site, others *Site) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		return cmp.Or(sites[address], others).dial(ctx)
+	}
 }
