@@ -215,11 +215,27 @@ func (c *call) unavailable(failure *store.Error) {
 			s.quota.outage.fail(c.began, failure)
 		}
 	}
+	if !alone && first.failure != nil && !first.login {
+		s.probeWithAnother()
+		c.each(func(it *item) { it.lane = refreshLane })
+	}
 	c.each(func(it *item) {
 		it.alone = alone
 		it.postpone(failure)
 	})
 	if !alone {
 		s.failed()
+	}
+}
+
+// probeWithAnother keeps an item that fails again from being the only probe.
+func (s *session) probeWithAnother() {
+	for _, it := range s.items {
+		if len(s.lines) > 0 {
+			return
+		}
+		if it.failure == nil && !it.listing {
+			it.schedule(refreshLane)
+		}
 	}
 }

@@ -157,9 +157,12 @@ func (c *catalog) finish() {
 // isGone also gives up a name that may not be looked at. An output that has it
 // remembers that by itself.
 func (c *catalog) isGone(name string, r *record) bool {
-	direct := c.checker.hold(c.listing.session, key{ref: store.Ref{Name: name, Metadata: true}}, c.listing.interval())
-	_ = c.checker.ask(direct, r.changedAt, forChange) // the next listing looks again
-	return direct.answeredSince(r.changedAt) && direct.err != nil
+	s, check := c.listing.session, key{ref: store.Ref{Name: name, Metadata: true}}
+	if direct := s.items[check]; direct != nil && direct.answeredSince(r.changedAt) && direct.err != nil {
+		return true
+	}
+	_ = c.checker.ask(c.checker.hold(s, check, c.listing.interval()), r.changedAt, forChange) // the next listing looks again
+	return false
 }
 
 // stumble takes a page that failed, and reports whether earlier ones did not. A

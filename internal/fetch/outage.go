@@ -39,7 +39,8 @@ func (o *outage) fail(began time.Time, err *store.Error) bool {
 		o.since = began
 	}
 	o.err, o.last = err, now
-	o.nextProbe = later(o.nextProbe, now.Add(backoff(firstPause, o.failures, longestPause)))
+	// The time that a call took to fail counts towards the pause.
+	o.nextProbe = later(o.nextProbe, later(now.Add(firstPause/2), began.Add(backoff(firstPause, o.failures, longestPause))))
 	return true
 }
 
