@@ -129,6 +129,16 @@ func (s snapshot) NamespaceAnnotation(namespace, key string) (string, error) {
 	return part(s, s.metadataOf("namespaces"), "Namespace", kube.Name{Name: namespace}, annotation(key), equal)
 }
 
+func (s snapshot) NamespaceHasAnnotation(namespace, key string) (bool, error) {
+	return part(s, s.metadataOf("namespaces"), "Namespace", kube.Name{Name: namespace},
+		func(found metadata) (bool, error) { return metav1.HasAnnotation(found.ObjectMeta, key), nil }, equal)
+}
+
+func (s snapshot) NamespaceLabel(namespace, key string) (string, error) {
+	return part(s, s.metadataOf("namespaces"), "Namespace", kube.Name{Name: namespace},
+		func(found metadata) (string, error) { return found.Labels[key], nil }, equal)
+}
+
 func (s snapshot) NamespaceMatches(namespace string, selector labels.Selector) (bool, error) {
 	return part(s, s.metadataOf("namespaces"), "Namespace", kube.Name{Name: namespace},
 		func(found metadata) (bool, error) { return selector.Matches(labels.Set(found.Labels)), nil }, equal)

@@ -68,6 +68,14 @@ func (v *values) Select(from *plan.Store, selection plan.Selection) ([]string, e
 	return slices.Clone(names), nil
 }
 
+func (v *values) Entry(from *plan.Store, name string, versions bool) (store.Entry, error) {
+	grant, err := v.grant(from)
+	if err != nil {
+		return store.Entry{}, err
+	}
+	return v.consumer.reader.Entry(grant, name, versions)
+}
+
 // selectionID is stored in stamps, so it must never change. It leaves out the
 // store's settings: new credentials must not make an output forget its members.
 func selectionID(from *plan.Store, selection plan.Selection) string {

@@ -32,6 +32,8 @@ type catalog struct {
 	stumbles int
 	complete bool
 	changes  []change
+	// revised holds the names that have only a new version, which few care about.
+	revised []change
 	// worthPages is how long a listing may get that serves only to spare reads.
 	worthPages int
 }
@@ -39,6 +41,8 @@ type catalog struct {
 type record struct {
 	tags     map[string]string
 	revision string
+	// storedAt is the store's own time of the last change.
+	storedAt time.Time
 	// listed is false once a whole listing has gone by without the name.
 	listed    bool
 	listedAt  time.Time
@@ -116,7 +120,10 @@ func (c *catalog) put(entry store.Entry) {
 		c.changes = append(c.changes, change{entry.Name, r.tags}, change{entry.Name, entry.Tags})
 		r.tags, r.listed, r.changedAt = entry.Tags, true, time.Now()
 	}
-	r.revision, r.listedAt = entry.Revision, c.began
+	if !r.listedAt.IsZero() && (r.revision != entry.Revision || !r.storedAt.Equal(entry.ChangedAt)) {
+		c.revised = append(c.revised, change{entry.Name, entry.Tags})
+	}
+	r.revision, r.storedAt, r.listedAt = entry.Revision, entry.ChangedAt, c.began
 }
 
 func (c *catalog) remove(name string) {
@@ -145,11 +152,11 @@ func (c *catalog) finish() {
 	}
 	c.checker.commit()
 
-	changes, recovered := c.changes, c.listing.err != nil
-	c.changes = nil
+	changes, revised, recovered := c.changes, c.revised, c.listing.err != nil
+	c.changes, c.revised = nil, nil
 	c.listing.settle(c.began, store.Value{}, nil, func(reader *Consumer) bool {
 		return recovered || slices.ContainsFunc(reader.holds[c.listing].concerns, func(f filter) bool {
-			return slices.ContainsFunc(changes, f.touches)
+			return slices.ContainsFunc(changes, f.touches) || f.versions && slices.ContainsFunc(revised, f.touches)
 		})
 	})
 }
@@ -196,7 +203,7 @@ func (c *catalog) refuse(failure *store.Error) {
 
 func (c *catalog) clear() {
 	clear(c.records)
-	c.sorted, c.changes, c.token, c.removedAt = nil, nil, "", time.Now()
+	c.sorted, c.changes, c.revised, c.token, c.removedAt = nil, nil, nil, "", time.Now()
 }
 
 func (c *catalog) close() {

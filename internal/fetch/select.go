@@ -15,6 +15,8 @@ import (
 type filter struct {
 	plan.Selection
 	grant *access.Grant
+	// versions says that a member's new version is news.
+	versions bool
 }
 
 func (f filter) takesName(name string) bool {
@@ -47,7 +49,7 @@ func (c *Consumer) Select(grant *access.Grant, selection plan.Selection, members
 	}
 	c.fetcher.mu.Lock()
 	defer c.fetcher.mu.Unlock()
-	f := filter{selection, grant}
+	f := filter{Selection: selection, grant: grant}
 	known, err := c.catalog(f, members != nil)
 	if err != nil {
 		return nil, err

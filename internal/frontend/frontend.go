@@ -103,6 +103,10 @@ type Snapshot interface {
 	// ServiceAccountAnnotation and NamespaceAnnotation return "" for one that is not set.
 	ServiceAccountAnnotation(namespace, name, key string) (string, error)
 	NamespaceAnnotation(namespace, key string) (string, error)
+	// NamespaceHasAnnotation tells an empty annotation from none.
+	NamespaceHasAnnotation(namespace, key string) (bool, error)
+	// NamespaceLabel returns "" for one that is not set.
+	NamespaceLabel(namespace, key string) (string, error)
 	NamespaceMatches(namespace string, selector labels.Selector) (bool, error)
 	// Namespaces returns those that match and are not being deleted, in order.
 	Namespaces(selector labels.Selector) ([]string, error)

@@ -41,6 +41,10 @@ type Source struct {
 	// Compute, if set, gives Key's value in place of Store and Ref. It is pure,
 	// but may be costly.
 	Compute func() (secret.Value, error)
+	// Lookup, if set, gives Key's value in place of Ref, and reads from Store.
+	Lookup *Lookup
+	// Permit, if set, is demanded of Ref's name and of each that Lookup reads.
+	Permit *Permit
 
 	// Optional gives no keys, in place of an error, when the value or property is missing.
 	Optional bool

@@ -55,6 +55,9 @@ func Render(content *plan.Content, values plan.Values) (plan.Files, error) {
 func Check(content *plan.Content) error {
 	box := sandbox.New("")
 	for _, source := range content.Sources {
+		if err := checkLookup(box, &source); err != nil {
+			return err
+		}
 		for _, step := range source.Rename {
 			if _, err := box.Parse(step.Template, false); err != nil {
 				return templateProblem(renameField(&source, step), err)

@@ -73,8 +73,11 @@ func (r *rendering) read(source *plan.Source) (keyed, error) {
 }
 
 func (r *rendering) valueOf(source *plan.Source) (store.Value, error) {
+	if source.Lookup != nil {
+		return r.lookUp(source)
+	}
 	if source.Compute == nil {
-		return r.values.Read(source.Store, source.Ref)
+		return r.readPermitted(source, source.Ref)
 	}
 	data, err := source.Compute()
 	return store.Value{Data: data}, err

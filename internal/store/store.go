@@ -91,6 +91,8 @@ type Entry struct {
 	Tags map[string]string
 	// Revision is set if Traits.ListsRevisions.
 	Revision string
+	// ChangedAt is when the value or its metadata last changed, if the listing says.
+	ChangedAt time.Time
 	// Deleted marks a tombstone.
 	Deleted bool
 }

@@ -106,7 +106,7 @@ func (in *instrumenter) visitPipe(pipe *parse.PipeNode, depth int) {
 }
 
 func (in *instrumenter) bind(name string) error {
-	function, known := library()[name]
+	function, known := in.library()[name]
 	switch {
 	case known && in.functions[name] == nil:
 		in.functions[name] = in.guard(name, function)

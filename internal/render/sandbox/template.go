@@ -25,6 +25,8 @@ type Template struct {
 	parsed *template.Template
 	// mutates says that a function may change the data.
 	mutates bool
+	// world is set if the template looks values up.
+	world World
 
 	// The state of a run.
 	out   strings.Builder
@@ -37,7 +39,11 @@ type Template struct {
 
 // Parse reads a template. If it is private, no error quotes any of it.
 func (b *Box) Parse(text string, private bool) (*Template, error) {
-	t := &Template{box: b, text: text, private: private}
+	return (&Template{box: b, text: text, private: private}).parse()
+}
+
+func (t *Template) parse() (*Template, error) {
+	text := t.text
 	switch actions := strings.Count(text, "{{"); {
 	case actions == 0:
 		return t, nil
@@ -125,6 +131,9 @@ func (t *Template) loop(value any) (any, error) {
 }
 
 func (t *Template) fail(err error) error {
+	if t.passesOver(err) {
+		return nil
+	}
 	if err != nil {
 		t.failure = err
 	}

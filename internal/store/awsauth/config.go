@@ -33,7 +33,9 @@ type WebIdentity struct {
 
 // A Role is one step of a role chain.
 type Role struct {
-	ARN               string
+	ARN string
+	// Own, if set, stands in place of ARN.
+	Own               *OwnRole
 	ExternalID        string
 	SessionTags       map[string]string
 	TransitiveTagKeys []string

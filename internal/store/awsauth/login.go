@@ -32,6 +32,7 @@ func (s *Session) Login(ctx context.Context) (renewIn time.Duration, err error) 
 	if err != nil {
 		return 0, err
 	}
+	roles := s.identity.roleARNs()
 	for _, role := range s.identity.Roles {
 		// Credentials that expire took a request to get.
 		if current.CanExpire {
@@ -39,13 +40,19 @@ func (s *Session) Login(ctx context.Context) (renewIn time.Duration, err error) 
 				return 0, store.AsError(err)
 			}
 		}
+		if role.Own != nil {
+			if role.ARN, err = s.locate(ctx, current, *role.Own); err != nil {
+				return 0, err
+			}
+		}
+		roles = append(roles, role.ARN)
 		if current, err = s.assume(ctx, current, role); err != nil {
 			return 0, err
 		}
 	}
 	s.credentials.Store(&current)
 	// Only now is the account proven: naming a role must not be enough to spend its quota.
-	if roles := s.identity.roleARNs(); len(roles) > 0 {
+	if len(roles) > 0 {
 		s.Learn("", &roles[len(roles)-1])
 	}
 	if !current.CanExpire {

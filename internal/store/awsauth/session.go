@@ -120,7 +120,9 @@ func (i Identity) roleARNs() (arns []string) {
 		arns = append(arns, i.WebIdentity.RoleARN)
 	}
 	for _, role := range i.Roles {
-		arns = append(arns, role.ARN)
+		if role.Own == nil {
+			arns = append(arns, role.ARN)
+		}
 	}
 	return arns
 }

@@ -37,6 +37,7 @@ func (r *reader) List(ctx context.Context, _, token string) (store.Page, error) 
 		if name, ours := strings.CutPrefix(aws.ToString(listed.Name), r.prefix); ours && name != "" {
 			page.Entries = append(page.Entries, store.Entry{
 				Name: name, Tags: tags(listed.Tags), Revision: current(listed.SecretVersionsToStages), Deleted: listed.DeletedDate != nil,
+				ChangedAt: aws.ToTime(listed.LastChangedDate),
 			})
 		}
 	}

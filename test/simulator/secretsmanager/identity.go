@@ -73,6 +73,10 @@ func denied(action, resource string) Fault {
 	return refusal("AccessDeniedException", "User is not authorized to perform: %s on resource: %s", action, resource)
 }
 
+// callerIdentity is right about the account, and gives everybody one name.
+const callerIdentity = `<GetCallerIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><GetCallerIdentityResult>` +
+	`<Account>` + Account + `</Account><Arn>arn:aws:iam::` + Account + `:user/caller</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>`
+
 func (s *Simulator) assume(in request, principal string) (string, Fault) {
 	arn := in.form.Get("RoleArn")
 	if role, exists := s.roles[arn]; !exists || role.Trusts != nil && !role.Trusts(principal, in.form) {

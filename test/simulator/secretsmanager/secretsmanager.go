@@ -37,6 +37,7 @@ const (
 	BatchGetSecretValue       = "BatchGetSecretValue"
 	DescribeSecret            = "DescribeSecret"
 	ListSecrets               = "ListSecrets"
+	GetCallerIdentity         = "GetCallerIdentity"
 	AssumeRole                = "AssumeRole"
 	AssumeRoleWithWebIdentity = "AssumeRoleWithWebIdentity"
 )

@@ -130,6 +130,8 @@ func (s *Simulator) answer(in request) (any, Fault) {
 		return nil, Throttling
 	}
 	switch in.call.Operation {
+	case GetCallerIdentity:
+		return callerIdentity, Fault{}
 	case AssumeRole:
 		return s.assume(in, principal)
 	case GetSecretValue:

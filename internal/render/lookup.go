@@ -1,0 +1,189 @@
+package render
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render/sandbox"
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+// The most names that one template may look up, and tags that it may filter by.
+const maxLookups, maxFilters = 10_000, 100
+
+// maxLookupName is the length of the longest ARN.
+const maxLookupName = 2048
+
+// A lookup is the world of one template that names its values as it runs.
+//
+// A value that is not at hand does not end a run. The run becomes a rehearsal,
+// which goes on to ask for the rest, so that a loop is served in one pass.
+type lookup struct {
+	*rendering
+	source *plan.Source
+
+	listed map[string]sandbox.Listed
+	// tagged holds, in order, the names that each spelt-out filter selects.
+	tagged map[string][]string
+	// asked holds each name that was looked up.
+	asked map[string]bool
+
+	// failure is the first thing that a run lacked. What follows may be its effect.
+	failure error
+	// gone holds the listed names that a run found to be deleted.
+	gone []string
+}
+
+func (r *rendering) lookUp(source *plan.Source) (store.Value, error) {
+	l := &lookup{rendering: r, source: source, listed: map[string]sandbox.Listed{}, tagged: map[string][]string{}, asked: map[string]bool{}}
+	template, needs, err := r.box.ParseLookup(source.Lookup.Text, l)
+	if err != nil {
+		return store.Value{}, templateProblem("", err)
+	}
+	if err := l.list(needs); err != nil {
+		return store.Value{}, err
+	}
+	for {
+		text, err := template.Run(map[string]any{"Secrets": l.listed})
+		switch {
+		case l.failure != nil:
+			return store.Value{}, l.failure
+		case len(l.gone) == 0 && err != nil:
+			return store.Value{}, templateProblem("", err)
+		case len(l.gone) == 0:
+			return store.Value{Data: secret.New(text)}, nil
+		}
+		for _, name := range l.gone {
+			delete(l.listed, name)
+		}
+		l.gone = nil
+	}
+}
+
+func checkLookup(box *sandbox.Box, source *plan.Source) error {
+	if source.Lookup == nil {
+		return nil
+	}
+	if _, _, err := box.ParseLookup(source.Lookup.Text, &lookup{}); err != nil {
+		return templateProblem(source.Field, err)
+	}
+	return nil
+}
+
+// list selects no more than the template can look at, since each selection's
+// members are remembered with the output, and each can wake it.
+func (l *lookup) list(needs sandbox.Needs) (failure error) {
+	if len(needs.TagKeys) > maxFilters {
+		return plan.Problemf(plan.TemplateFailed, "", "it filters by more than %d tags", maxFilters).Curef("split it over several keys")
+	}
+	take := func(selection plan.Selection) []string {
+		names, err := l.values.Select(l.source.Lookup.Listing, selection)
+		for _, name := range names {
+			l.listed[name] = sandbox.Listed{}
+		}
+		failure = graver(failure, err)
+		return names
+	}
+	for _, key := range needs.TagKeys {
+		l.tagged[key] = take(plan.Selection{TagKeys: []string{key}})
+	}
+	if needs.All {
+		take(plan.Selection{})
+	}
+	if failure != nil || !needs.Tags && !needs.Versions {
+		return failure
+	}
+	return l.describe(needs.Versions)
+}
+
+func (l *lookup) describe(versions bool) (failure error) {
+	catalog, ok := l.values.(plan.Catalog)
+	if !ok {
+		return plan.Problemf(plan.Unsupported, "", "tags and versions are not known here").Curef("use filterByTagKey .Secrets with a tag's key in quotes")
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.listed)) {
+		entry, err := catalog.Entry(l.source.Lookup.Listing, name, versions)
+		if isMissing(err) {
+			delete(l.listed, name)
+			continue
+		}
+		failure = graver(failure, err)
+		l.listed[name] = sandbox.Listed{Tags: entry.Tags, CurrentVersionID: entry.Revision, UpdatedAt: entry.ChangedAt.UTC()}
+	}
+	return failure
+}
+
+func (l *lookup) Rehearsing() bool { return l.failure != nil || len(l.gone) > 0 }
+
+func (l *lookup) HasTag(name, key string) (tagged bool) {
+	if names, selected := l.tagged[key]; selected {
+		_, tagged = slices.BinarySearch(names, name)
+	} else {
+		_, tagged = l.listed[name].Tags[key]
+	}
+	return tagged
+}
+
+func (l *lookup) Value(name string) (text string, fresh, ok bool) {
+	fresh = !l.asked[name]
+	if name == "" || len(name) > maxLookupName {
+		l.lack(plan.Problemf(plan.TemplateFailed, "", "a name to look up is empty, or longer than %d bytes", maxLookupName).Curef("correct the template"))
+		return "", false, false
+	}
+	if fresh && len(l.asked) >= maxLookups {
+		l.failure = plan.Problemf(plan.TemplateFailed, "", "it looks up more than %d values", maxLookups).Curef("split it over several objects")
+		return "", false, false
+	}
+	l.asked[name] = true
+	value, err := l.readPermitted(l.source, store.Ref{Name: name})
+	if _, listed := l.listed[name]; listed && isMissing(err) {
+		l.gone = append(l.gone, name)
+	} else if err != nil {
+		l.lack(about(l.Quote(name), err))
+	}
+	return value.Data.Text(), fresh, err == nil
+}
+
+// lack keeps no failure that may be the effect of an earlier one.
+func (l *lookup) lack(err error) {
+	if !l.Rehearsing() {
+		l.failure = err
+	}
+}
+
+// Quote withholds a name that may have been made of values.
+func (l *lookup) Quote(name string) string {
+	if _, listed := l.listed[name]; listed || strings.Contains(l.source.Lookup.Text, name) {
+		return quote(name)
+	}
+	return "a name that the template made"
+}
+
+// about says which name an error of Values is about.
+func about(quoted string, err error) error {
+	if errors.Is(err, plan.ErrPending) {
+		return err
+	}
+	problem := *plan.AsProblem(err)
+	problem.Cause = quoted + ": " + problem.Cause
+	return &problem
+}
+
+// readPermitted reads no value before it has seen the tag that the source demands.
+func (r *rendering) readPermitted(source *plan.Source, ref store.Ref) (store.Value, error) {
+	if permit := source.Permit; permit != nil {
+		described, err := r.values.Read(source.Store, store.Ref{Name: ref.Name, Metadata: true})
+		if err != nil {
+			return store.Value{}, err
+		}
+		if described.Tags[permit.Key] != permit.Value {
+			return store.Value{}, plan.Problemf(plan.NotAllowed, "", "the secret is not tagged for this namespace").
+				Curef("give it the tag %s with the value %s", permit.Key, permit.Value)
+		}
+	}
+	return r.values.Read(source.Store, ref)
+}
