@@ -32,6 +32,9 @@ func (c *consumer) report(ctx context.Context, objects *mirror, object *frontend
 	if err != nil {
 		return err
 	}
+	if report.Replan {
+		c.wake()
+	}
 	// A store's outage is logged once, by fetch.
 	if problem := outcome.Problem; problem != nil && problem.Reason != plan.StoreUnavailable && problem.Reason != plan.StoreThrottled && problem.Reason != plan.Stale {
 		c.engine.Log.Info("not ready", "object", c.id(), "reason", problem.Reason, "message", problem.Error())

@@ -59,6 +59,7 @@ func (s *served) follow(ctx context.Context) {
 
 func (s *served) serve(ctx context.Context, version schema.GroupVersion, gone func()) {
 	resource := kube.ResourceOf[*frontend.Object](s.engine.Client, version, s.Resource)
+	resource.KeepLastApplied = s.NeedsLastApplied
 	objects := kube.NewMirror(resource, kube.Scope{Namespaces: s.engine.Namespaces}, kube.Handlers[*frontend.Object]{
 		Changed: s.changed,
 		Status: func(err error) {

@@ -30,6 +30,9 @@ type Kind struct {
 	// Finalizers are those that the tool being replaced left on its objects.
 	// They are removed from an object that is being deleted, and never added.
 	Finalizers []string
+	// NeedsLastApplied keeps kubectl's annotation on the objects, which is otherwise
+	// dropped to save memory.
+	NeedsLastApplied bool
 
 	// Plan translates an object. It fails with ErrNotOurs or a *plan.Problem.
 	Plan func(object *Object, snapshot Snapshot) (plan.Plan, error)
@@ -83,6 +86,8 @@ type Report struct {
 	Status json.RawMessage
 	// Event, if set, is recorded when Status is written.
 	Event *Event
+	// Replan has the object planned again once Status is written: its plan depends on it.
+	Replan bool
 }
 
 // An Event is a Kubernetes Event about the object.

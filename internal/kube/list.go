@@ -37,7 +37,7 @@ func (r Resource[T]) List(ctx context.Context, namespace string, options metav1.
 		return nil, r.explain("list", Name{Namespace: namespace}, err)
 	}
 	for _, item := range list.Items {
-		strip(item)
+		r.strip(item)
 	}
 	return list, nil
 }
@@ -54,13 +54,14 @@ func (r Resource[T]) watch(ctx context.Context, namespace string, options metav1
 		return nil, r.explain("watch", Name{Namespace: namespace}, err)
 	}
 	reporter := apierrors.NewClientErrorReporter(500, "GET", "ClientWatchDecoding")
-	return watch.NewStreamWatcher(events[T]{stream, json.NewDecoder(stream)}, reporter), nil
+	return watch.NewStreamWatcher(events[T]{stream, json.NewDecoder(stream), r.strip}, reporter), nil
 }
 
 // events decodes a watch straight into T, which needs no scheme.
 type events[T Object] struct {
 	stream  io.Closer
 	decoder *json.Decoder
+	strip   func(T) T
 }
 
 func (e events[T]) Decode() (watch.EventType, runtime.Object, error) {
@@ -76,7 +77,7 @@ func (e events[T]) Decode() (watch.EventType, runtime.Object, error) {
 	if err := json.Unmarshal(event.Object.Raw, &object); err != nil {
 		return "", nil, err
 	}
-	return watch.EventType(event.Type), strip(object), nil
+	return watch.EventType(event.Type), e.strip(object), nil
 }
 
 func (e events[T]) Close() { _ = e.stream.Close() }

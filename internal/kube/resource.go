@@ -39,6 +39,8 @@ type Resource[T Object] struct {
 	schema.GroupVersionResource
 	// metadataOnly asks the server to leave out all but the objects' metadata.
 	metadataOnly bool
+	// KeepLastApplied and KeepManagedFields are for the few readers that need them.
+	KeepLastApplied, KeepManagedFields bool
 }
 
 // ResourceOf returns the resource with this plural name.
@@ -115,7 +117,7 @@ func (r Resource[T]) do(ctx context.Context, verb string, name Name, request *re
 	if object, err = decode[T](ctx, request.Timeout(requestTimeout)); err != nil {
 		return object, r.explain(verb, name, err)
 	}
-	return strip(object), nil
+	return r.strip(object), nil
 }
 
 func decode[T any](ctx context.Context, request *rest.Request) (decoded T, err error) {
@@ -127,9 +129,13 @@ func decode[T any](ctx context.Context, request *rest.Request) (decoded T, err e
 	return decoded, json.Unmarshal(body, &decoded)
 }
 
-func strip[T Object](object T) T {
-	object.SetManagedFields(nil)
-	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+func (r Resource[T]) strip(object T) T {
+	if !r.KeepManagedFields {
+		object.SetManagedFields(nil)
+	}
+	if !r.KeepLastApplied {
+		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	}
 	return object
 }
 

@@ -100,6 +100,10 @@ type Secret struct {
 	// ClaimExisting, if set, replaces Claim for a Secret that exists. It is how
 	// a front-end recognises the work and the annotations of the tool it replaces.
 	ClaimExisting func(existing metav1.Object) Claim
+	// FormerKeys, if set, returns in order the keys that the tool being replaced
+	// wrote for the object. It sees the Secret's managed fields. A Secret with any
+	// is adopted.
+	FormerKeys func(existing metav1.Object) []string
 }
 
 // A Claim says how much of a Secret is the object's.

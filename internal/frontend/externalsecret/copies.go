@@ -27,6 +27,11 @@ type clusterExternalSecretSpec struct {
 }
 
 func (o Options) planCopies(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan, error) {
+	// The original has no way to leave one of these to another, and two writers
+	// would undo each other's copies.
+	if o.LeaveUnsupported && slices.Contains(object.Finalizers, copiesFinalizer) {
+		return plan.Plan{}, frontend.ErrNotOurs
+	}
 	var f faults
 	spec := decode[clusterExternalSecretSpec](&f, "spec", object.Spec)
 

@@ -20,6 +20,8 @@ const (
 	externalSecretKind = "ExternalSecret"
 	storeKind          = "SecretStore"
 	clusterStoreKind   = "ClusterSecretStore"
+
+	copiesFinalizer = "externalsecrets.external-secrets.io/clusterexternalsecret-cleanup"
 )
 
 // Options say which objects are left to another controller.
@@ -49,11 +51,13 @@ func Kinds(options Options) []frontend.Kind {
 		{
 			Group: group, Versions: versions, Name: externalSecretKind, Resource: "externalsecrets",
 			Finalizers: []string{"externalsecrets.external-secrets.io/externalsecret-cleanup"},
-			Plan:       options.planExternalSecret, Report: reportExternalSecret,
+			// It is part of the status's syncedResourceVersion.
+			NeedsLastApplied: true,
+			Plan:             options.planExternalSecret, Report: reportExternalSecret,
 		},
 		{
 			Group: group, Versions: versions, Name: "ClusterExternalSecret", Resource: "clusterexternalsecrets", Cluster: true,
-			Finalizers: []string{"externalsecrets.external-secrets.io/clusterexternalsecret-cleanup"},
+			Finalizers: []string{copiesFinalizer},
 			Plan:       options.planCopies, Report: reportCopies,
 		},
 	}

@@ -13,6 +13,10 @@ import (
 	"cistern.dev/cistern/internal/plan"
 )
 
+// retryInterval is how long an object that fails waits at most for its values to
+// be read again, whatever its refreshInterval.
+const retryInterval = time.Minute
+
 // versionOf is the status's syncedResourceVersion, to the byte as the original
 // makes it, so that neither operator takes the other's work for out of date.
 func versionOf(object *frontend.Object) string {
@@ -48,7 +52,11 @@ func (t *translation) refresh(object *frontend.Object) (plan.Refresh, time.Durat
 		open, refresh.Replan = t.windows(spec.SyncWindows)
 		refresh.Settled = current && !open
 	}
-	return refresh, spec.interval()
+	interval := spec.interval()
+	if status.Conditions.failing() && (interval == 0 || interval > retryInterval) {
+		interval = retryInterval
+	}
+	return refresh, interval
 }
 
 // windows reports whether values may be refreshed now, and when that may change.

@@ -32,6 +32,8 @@ func (cs conditions) ready() condition {
 	return condition{}
 }
 
+func (cs conditions) failing() bool { return cs.ready().Status == metav1.ConditionFalse }
+
 // setReady keeps the time of the last transition if there is none now.
 func (cs *conditions) setReady(ready bool, reason, message string, now metav1.Time) {
 	next := condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: reason, Message: message, LastTransitionTime: now}
@@ -53,39 +55,53 @@ type externalSecretStatus struct {
 	} `json:"binding,omitzero"`
 }
 
-func reportExternalSecret(object *frontend.Object, outcome plan.Outcome) frontend.Report {
-	var spec struct {
-		refreshSpec
-		Target struct{ Immutable bool }
+// policies is the part of a spec that its status depends on.
+type policies struct {
+	refreshSpec
+	Target struct {
+		CreationPolicy string
+		Immutable      bool
 	}
+}
+
+func reportExternalSecret(object *frontend.Object, outcome plan.Outcome) (report frontend.Report) {
+	var spec policies
 	_ = json.Unmarshal(object.Spec, &spec) // Plan has refused what is unreadable
-	now, problem := metav1.NewTime(outcome.Now), outcome.Problem
-	var event *frontend.Event
-	status := frontend.UpdateStatus(object, func(status *externalSecretStatus) {
-		switch {
-		case problem == nil && outcome.Deleted:
-			status.Conditions.setReady(true, "SecretDeleted", "secret deleted due to DeletionPolicy=Delete", now)
-		case problem == nil:
-			status.Conditions.setReady(true, "SecretSynced", "secret synced", now)
-		case problem.Reason == plan.SecretImmutable && spec.Target.Immutable:
-			status.Conditions.setReady(true, "SecretSynced", "the secret is immutable and keeps older values; delete it to get the current ones", now)
-		case problem.Reason == plan.SecretMissing:
-			status.Conditions.setReady(true, "SecretMissing", "secret will not be created due to CreationPolicy=Merge", now)
-			return
-		default:
-			status.Conditions.setReady(false, "SecretSyncedError", problem.Error(), now)
-			event = warning("UpdateFailed", problem)
-			return
+	report.Status = frontend.UpdateStatus(object, func(status *externalSecretStatus) {
+		wasFailing, wasSynced := status.Conditions.failing(), status.SyncedResourceVersion
+		status.update(versionOf(object), spec, outcome)
+		if status.Conditions.failing() {
+			report.Event = warning("UpdateFailed", outcome.Problem)
 		}
-		if outcome.Secret != "" && !outcome.Deleted {
-			status.Binding.Name = outcome.Secret
-		}
-		version := versionOf(object)
-		if outcome.Delivered || status.SyncedResourceVersion == "" || status.SyncedResourceVersion != version && !spec.once() {
-			status.SyncedResourceVersion, status.RefreshTime = version, now
-		}
+		// An object that fails is read more often, and one that is done lets go of its values.
+		mayRest := spec.interval() == 0 || spec.SyncWindows != nil
+		report.Replan = status.Conditions.failing() != wasFailing || mayRest && status.SyncedResourceVersion != wasSynced
 	})
-	return frontend.Report{Status: status, Event: event}
+	return report
+}
+
+func (s *externalSecretStatus) update(version string, spec policies, outcome plan.Outcome) {
+	now := metav1.NewTime(outcome.Now)
+	switch problem := outcome.Problem; {
+	case problem == nil && outcome.Deleted:
+		s.Conditions.setReady(true, "SecretDeleted", "secret deleted due to DeletionPolicy=Delete", now)
+	case problem == nil && outcome.Secret == "" && spec.Target.CreationPolicy != "None":
+		s.Conditions.setReady(true, "SecretSynced", "secret retained due to DeletionPolicy=Retain", now)
+	case problem == nil:
+		s.Conditions.setReady(true, "SecretSynced", "secret synced", now)
+		s.Binding.Name = outcome.Secret
+	case problem.Reason == plan.SecretImmutable && spec.Target.Immutable:
+		s.Conditions.setReady(true, "SecretSynced", "the secret is immutable and keeps older values; delete it to get the current ones", now)
+	case problem.Reason == plan.SecretMissing:
+		s.Conditions.setReady(true, "SecretMissing", "secret will not be created due to CreationPolicy=Merge", now)
+		return
+	default:
+		s.Conditions.setReady(false, "SecretSyncedError", problem.Error(), now)
+		return
+	}
+	if outcome.Delivered || s.SyncedResourceVersion == "" || s.SyncedResourceVersion != version && !spec.once() {
+		s.SyncedResourceVersion, s.RefreshTime = version, now
+	}
 }
 
 type storeStatus struct {

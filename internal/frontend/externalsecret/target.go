@@ -1,9 +1,9 @@
 package externalsecret
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha3"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,8 +48,14 @@ func (t *translation) secret(object *frontend.Object) *plan.Secret {
 		Claim:         claim,
 		ClaimExisting: func(existing metav1.Object) plan.Claim {
 			claim := claim
-			claim.Adopt = writtenFor(object, existing)
+			claim.Adopt = !claim.Merge && ownedBy(object, existing)
 			return claim
+		},
+		FormerKeys: func(existing metav1.Object) []string {
+			if !claim.Merge && metav1.GetControllerOfNoCopy(existing) != nil {
+				return nil // whoever wrote it once, its controller says whose it is
+			}
+			return formerKeys(object, existing)
 		},
 	}
 	if template := target.Template; template != nil {
@@ -69,21 +75,35 @@ func inherited(entries map[string]string) map[string]string {
 	return kept
 }
 
-// writtenFor reports whether the original wrote a Secret for this very object.
-func writtenFor(object *frontend.Object, existing metav1.Object) bool {
+// ownedBy reports whether the original made a Secret as this very object's own.
+func ownedBy(object *frontend.Object, existing metav1.Object) bool {
 	if owner := metav1.GetControllerOfNoCopy(existing); owner != nil {
 		// By name, as the original goes: a restore from a backup changes the UID.
 		return owner.Kind == externalSecretKind && strings.HasPrefix(owner.APIVersion, group+"/") && owner.Name == object.Name
 	}
-	if existing.GetLabels()["reconcile.external-secrets.io/created-by"] == digest(object.Namespace+"/"+object.Name) {
-		return true
-	}
-	// A Secret that it does not own shows only in who manages the data.
+	return existing.GetLabels()["reconcile.external-secrets.io/created-by"] == digest(object.Namespace+"/"+object.Name)
+}
+
+// formerKeys returns those that the original wrote for the object. On a Secret that
+// it does not own, they are its only trace.
+func formerKeys(object *frontend.Object, existing metav1.Object) (keys []string) {
 	const manager = "externalsecrets.external-secrets.io/"
-	return slices.ContainsFunc(existing.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return (entry.Manager == manager+object.Name || entry.Manager == manager+"sha3/"+digest(object.Name)) &&
-			entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:data"`))
-	})
+	for _, entry := range existing.GetManagedFields() {
+		var fields struct {
+			Data map[string]struct{} `json:"f:data"`
+		}
+		ours := entry.Manager == manager+object.Name || entry.Manager == manager+"sha3/"+digest(object.Name)
+		if !ours || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
+			continue
+		}
+		for field := range fields.Data {
+			if key, ok := strings.CutPrefix(field, "f:"); ok {
+				keys = append(keys, key)
+			}
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // digest is the hash in the original's labels and statuses.

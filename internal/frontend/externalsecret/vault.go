@@ -83,7 +83,7 @@ type vaultJWT struct {
 
 func (r *references) vault(field string, spec vaultProvider) (store.Config, adapter) {
 	config := r.vaultConfig(field, spec)
-	config.TrimMount = true
+	config.TrimMount, config.SystemTags = true, true
 	return config, func(f *faults, source *plan.Source) {
 		if source.Find != nil {
 			source.Find.Prefix = folder(source.Find.Prefix)

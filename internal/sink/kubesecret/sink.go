@@ -143,7 +143,25 @@ func (s *Sink) Open(ctx context.Context, owner metav1.OwnerReference, namespace 
 	if existing != nil && wanted.ClaimExisting != nil {
 		t.claim = wanted.ClaimExisting(existing)
 	}
+	if existing != nil && !t.Recorded && wanted.FormerKeys != nil {
+		return t, t.inherit(ctx)
+	}
 	return t, nil
+}
+
+// inherit makes the keys that the tool being replaced wrote the writer's own.
+func (t *Target) inherit(ctx context.Context) error {
+	resource := t.sink.Resource()
+	resource.KeepManagedFields = true
+	whole, err := resource.Get(ctx, kube.NameOf(t.Existing))
+	if apierrors.IsNotFound(err) {
+		return ErrBehind
+	}
+	if err == nil {
+		t.Record.Keys = t.wanted.FormerKeys(whole)
+		t.claim.Adopt = t.claim.Adopt || len(t.Record.Keys) > 0
+	}
+	return err
 }
 
 // ErrBehind says that the watch has yet to show an output: try again in a moment.
@@ -152,7 +170,7 @@ var ErrBehind = errors.New("the watch of Secrets is behind")
 // Files returns the writer's files as the Secret has them now, and whether that
 // is all of them.
 func (t *Target) Files() (plan.Files, bool) {
-	if t.Existing == nil || !t.Recorded && !t.claim.Adopt && !t.claim.Merge {
+	if t.Existing == nil || !t.Recorded && !t.claim.Adopt {
 		return plan.Files{}, false
 	}
 	keys := t.Record.Keys

@@ -30,6 +30,8 @@ type Config struct {
 	Mount string
 	// TrimMount lets a name repeat the Mount, and for KV2 "data/" after it.
 	TrimMount bool
+	// SystemTags adds created_time, current_version and delete_version_after to the tags.
+	SystemTags bool
 
 	// CA holds the PEM certificates to trust in place of the system's.
 	CA []byte

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -111,6 +112,8 @@ func (r *reader) describe(ctx context.Context, name string) (store.Value, error)
 	var metadata struct {
 		Tags     map[string]string `json:"custom_metadata"`
 		Current  json.Number       `json:"current_version"`
+		Created  string            `json:"created_time"`
+		Lifetime string            `json:"delete_version_after"`
 		Versions map[json.Number]version
 	}
 	if err := got.decode(&metadata); err != nil {
@@ -122,7 +125,12 @@ func (r *reader) describe(ctx context.Context, name string) (store.Value, error)
 	if current, written := metadata.Versions[metadata.Current]; !written || current.gone() {
 		return store.Value{}, store.Errorf(store.NotFound, "the secret's current version is deleted or was never written")
 	}
-	return store.Described(metadata.Tags), nil
+	if !r.config.SystemTags {
+		return store.Described(metadata.Tags), nil
+	}
+	tags := map[string]string{"created_time": metadata.Created, "current_version": metadata.Current.String(), "delete_version_after": metadata.Lifetime}
+	maps.Copy(tags, metadata.Tags)
+	return store.Described(tags), nil
 }
 
 // get reads from the engine, and explains a 403 and a 404.
