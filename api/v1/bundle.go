@@ -27,6 +27,8 @@ type SecretBundle struct {
 // SecretBundleSpec says what to read, and how to deliver it.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.store) || self.sources.all(source, has(source.store))",message="name a store in spec.store, or in every source"
+// +kubebuilder:validation:XValidation:rule="!has(self.volume) || has(self.deliverAs) && 'Volume' in self.deliverAs",message="spec.volume has no effect; add Volume to spec.deliverAs"
+// +kubebuilder:validation:XValidation:rule="!has(self.secret) || !has(self.deliverAs) || 'Secret' in self.deliverAs",message="spec.secret has no effect; add Secret to spec.deliverAs"
 type SecretBundleSpec struct {
 	// The store of every source that names none.
 	Store *StoreRef `json:"store,omitempty"`
@@ -43,6 +45,9 @@ type SecretBundleSpec struct {
 	// The Secret to write.
 	// +optional
 	Secret SecretTarget `json:"secret,omitzero"`
+	// The files of a volume.
+	// +optional
+	Volume VolumeTarget `json:"volume,omitzero"`
 	// The forms in which the keys are delivered. The default is Secret.
 	// +kubebuilder:validation:MinItems=1
 	// +listType=set
@@ -51,11 +56,43 @@ type SecretBundleSpec struct {
 
 // A Delivery is a form in which keys are delivered.
 //
-// +kubebuilder:validation:Enum=Secret
+// +kubebuilder:validation:Enum=Secret;Volume
 type Delivery string
 
-// DeliverSecret writes a Kubernetes Secret.
-const DeliverSecret Delivery = "Secret"
+const (
+	// DeliverSecret writes a Kubernetes Secret.
+	DeliverSecret Delivery = "Secret"
+	// DeliverVolume lets the pods of the bundle's namespace mount the keys as files.
+	DeliverVolume Delivery = "Volume"
+)
+
+// VolumeTarget describes the files of a bundle's volume. Each key is a file of
+// its own name, unless it is listed.
+type VolumeTarget struct {
+	// The mode of each file that has none, such as 0440. The default is 0644.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=511
+	DefaultMode *int32 `json:"defaultMode,omitempty"`
+	// Keys that get another path or mode.
+	// +kubebuilder:validation:MaxItems=1000
+	// +listType=atomic
+	Files []VolumeFile `json:"files,omitempty"`
+}
+
+// A VolumeFile places one key.
+type VolumeFile struct {
+	// A key that the bundle delivers.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key"`
+	// A path within the volume, such as tls/server.key. The default is the key.
+	// +kubebuilder:validation:MaxLength=1024
+	Path string `json:"path,omitempty"`
+	// The file's mode.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=511
+	Mode *int32 `json:"mode,omitempty"`
+}
 
 // A StoreRef names a store.
 type StoreRef struct {

@@ -134,14 +134,11 @@ func (p *plugin) parse(request *csi.NodePublishVolumeRequest) (state, error) {
 	return wanted, nil
 }
 
-// maxToken keeps one volume's token from making a message that ends the stream of all.
-const maxToken = wire.MaxRequest / 4
-
 // podToken returns "" if there is no token for the hub.
 func podToken(tokens string) string {
 	var byAudience map[string]struct{ Token string }
 	_ = json.Unmarshal([]byte(tokens), &byAudience) // what is unreadable holds no token
-	if token := byAudience[wire.Audience].Token; len(token) <= maxToken {
+	if token := byAudience[wire.Audience].Token; len(token) <= wire.MaxToken {
 		return token
 	}
 	return ""

@@ -3,9 +3,13 @@ package agent
 import (
 	"context"
 	"sync"
+	"time"
 
 	"cistern.dev/cistern/internal/wire"
 )
+
+// idleLimit ends a stream without volumes, for which the hub watches the node's pods.
+const idleLimit = 5 * time.Minute
 
 // A stream carries the news of many volumes from one replica.
 type stream struct {
@@ -27,8 +31,11 @@ func (s *stream) serve(ctx context.Context) {
 	defer cancel()
 	context.AfterFunc(ctx, s.conn.Close)
 	beating.Go(func() {
-		for sleep(ctx, wire.Heartbeat) {
-			s.send(wire.Request{})
+		defer cancel()
+		for unused := time.Duration(0); unused < idleLimit && sleep(ctx, wire.Heartbeat); unused += wire.Heartbeat {
+			if s.send(wire.Request{}); s.inUse() {
+				unused = 0
+			}
 		}
 	})
 	for {
@@ -38,6 +45,12 @@ func (s *stream) serve(ctx context.Context) {
 		}
 		s.dispatch(&update)
 	}
+}
+
+func (s *stream) inUse() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.slots) > 0
 }
 
 func (s *stream) dispatch(update *wire.Update) {

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"slices"
@@ -38,13 +37,13 @@ type streams struct {
 	notUntil time.Time
 	retries  wait.Backoff
 	failure  error
-	// turn is the index of the next address to try.
+	// turn counts the addresses tried, in their order, since a stream last ended.
 	turn int
 }
 
 func newStreams(a *agent) *streams {
 	return &streams{
-		agent: a, retries: dialRetries(), turn: rand.IntN(len(a.Hubs)),
+		agent: a, retries: dialRetries(),
 		trouble: kube.Trouble{Log: a.Log, What: "reaching the hub"},
 	}
 }
@@ -122,7 +121,7 @@ func (s *streams) connect(address string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.live = slices.DeleteFunc(s.live, func(other *stream) bool { return other == made })
-	s.retries = dialRetries()
+	s.retries, s.turn = dialRetries(), 0
 	close(made.ended)
 }
 

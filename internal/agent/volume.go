@@ -188,7 +188,7 @@ func (v *Volume) republish(wanted state) error {
 func (v *Volume) mount(update *wire.Update) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.state.Digest, v.state.Received = update.Digest, time.Now()
+	v.state.Digest, v.state.Notes, v.state.Received = update.Digest, update.Notes, time.Now()
 	for _, step := range []func() error{
 		v.home.create,
 		func() error { return v.folder(v.state).write(update.Files) },
@@ -217,7 +217,7 @@ func (v *Volume) change(update *wire.Update) error {
 		return err
 	}
 	close(v.changed)
-	v.changed, v.state.Digest = make(chan struct{}), update.Digest
+	v.changed, v.state.Digest, v.state.Notes = make(chan struct{}), update.Digest, update.Notes
 	return v.home.save(v.state)
 }
 

@@ -29,6 +29,8 @@ type controller struct {
 	lendIdentity    bool
 	tenantEndpoints []string
 	metricsAddr     string
+	hub             hub
+	classes         classFlags
 	externalSecrets externalSecretsFlags
 	replicaGroup    string
 	sealed          sealedFlags
@@ -58,6 +60,8 @@ func controllerCommand() *cobra.Command {
 	flags := command.Flags()
 	c.serve.register(flags)
 	c.logs.register(flags)
+	c.hub.register(flags)
+	c.classes.register(flags)
 	c.externalSecrets.register(flags)
 	c.sealed.register(flags)
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file, in place of KUBECONFIG or the pod's service account")
@@ -74,7 +78,7 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	if err != nil {
 		return err
 	}
-	config := engine.Config{Namespaces: c.namespaces}
+	config := engine.Config{SawVolume: c.hub.want, Namespaces: c.namespaces}
 	if config.Policy, err = c.policy(); err != nil {
 		return err
 	}
@@ -96,6 +100,9 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	}
 	config.Client, config.Fetcher, config.Owns, config.Log = c.client, c.fetcher, c.member.Owns, c.log
 	c.engine = engine.New(ctx, config)
+	if err := c.hub.join(ctx, c); err != nil {
+		return err
+	}
 
 	listener, err := listen(ctx, c.log, "metrics-addr", c.metricsAddr)
 	if err != nil {
@@ -114,7 +121,7 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 }
 
 func (c *controller) ready(ctx context.Context) error {
-	return cmp.Or(c.engine.Ready(ctx), c.member.Joined())
+	return cmp.Or(c.engine.Ready(ctx), c.member.Joined(), c.hub.ready())
 }
 
 func (c *controller) policy() (access.Policy, error) {

@@ -30,6 +30,7 @@ func otherFamilies() []family {
 	return []family{
 		externalSecretsFamily(),
 		sealedFamily(),
+		providerClassFamily(),
 	}
 }
 

@@ -36,6 +36,7 @@ func Root() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
 	root.AddCommand(
+		agentCommand(),
 		controllerCommand(),
 		crdsCommand(),
 		versionCommand(),

@@ -24,7 +24,7 @@ type consumer struct {
 	key
 	engine *Engine
 	// subscription is set if it renders for volumes, and does not do the object's own work.
-	subscription *subscription
+	subscription *Subscription
 
 	// urgency lasts until the object has had an outcome.
 	urgency atomic.Int32
@@ -46,6 +46,8 @@ type memory struct {
 	content  [sha256.Size]byte
 	// fenced is the latest revision of another replica that notBefore allows for.
 	fenced int64
+	// members are those of content that goes into no Secret.
+	members members
 	// collided says that a Secret which is not an output stood in the way.
 	collided bool
 }
@@ -103,6 +105,9 @@ func (e *Engine) outputTouched(writer kubesecret.Writer) {
 	kind, name := e.kinds[writer.Kind], kube.Name{Namespace: writer.Namespace, Name: writer.Name}
 	if kind != nil && kind.Plan != nil && e.working.Load() {
 		e.enqueue(kind, name, urgent)
+	}
+	if kind != nil && kind.Plan == nil {
+		e.wakeSubscriptions(key{kind, name})
 	}
 }
 

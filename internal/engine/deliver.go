@@ -22,6 +22,9 @@ import (
 // deliver makes a plan's files, and puts them where they belong: all, or nothing.
 func (c *consumer) deliver(ctx context.Context, object *frontend.Object, wanted plan.Plan, outcome *plan.Outcome) error {
 	c.heedToken(wanted.Refresh.Token)
+	if wanted.Volume != nil && c.engine.SawVolume != nil {
+		c.engine.SawVolume()
+	}
 	keep := ""
 	var err error
 	if wanted.Secret == nil {
@@ -37,6 +40,10 @@ func (c *consumer) deliver(ctx context.Context, object *frontend.Object, wanted 
 	if err := c.engine.secrets.Release(ctx, ownerOf(object), object.Namespace, keep); err != nil {
 		return err
 	}
+	return c.staleness()
+}
+
+func (c *consumer) staleness() error {
 	if stale := c.reader.Stale(); stale != nil {
 		return plan.Problemf(plan.Stale, "", "the delivered values have not been read for long: %v", stale).Curef("see the store's status")
 	}
@@ -64,10 +71,14 @@ func (c *consumer) renderOnly(wanted plan.Plan, outcome *plan.Outcome) error {
 	if wanted.Refresh.Settled {
 		return nil
 	}
-	files, _, err := c.render(wanted.Content, nil)
+	files, selected, err := c.render(wanted.Content, c.members)
+	if err == nil {
+		err = c.checkVolume(wanted, files)
+	}
 	if err != nil {
 		return c.rideOut(err, wanted)
 	}
+	c.members = selected
 	content := digest(files)
 	if c.revision > 0 && content != c.content {
 		c.revision++
@@ -75,6 +86,14 @@ func (c *consumer) renderOnly(wanted plan.Plan, outcome *plan.Outcome) error {
 	c.revision, c.content = max(c.revision, wanted.Refresh.Revision, 1), content
 	outcome.Keys, outcome.Revision = len(files.Data), c.revision
 	return nil
+}
+
+// checkVolume keeps a status from saying that files can be mounted when they cannot.
+func (c *consumer) checkVolume(wanted plan.Plan, files plan.Files) (err error) {
+	if wanted.Volume != nil {
+		_, err = wanted.Volume.Lay(files, c.values(nil))
+	}
+	return err
 }
 
 // rideOut leaves a status alone while the store is down and the output is not
@@ -95,6 +114,9 @@ func (c *consumer) writeSecret(ctx context.Context, object *frontend.Object, wan
 		return err
 	}
 	delivery, err := c.prepare(target, wanted)
+	if err == nil {
+		err = c.checkVolume(wanted, delivery.Files)
+	}
 	if err != nil {
 		if target.Existing == nil {
 			return err

@@ -34,7 +34,9 @@ type Config struct {
 	Namespaces []string
 	// Owns reports whether this replica serves the object with an id. Nil owns all.
 	Owns func(id string) bool
-	Log  *slog.Logger
+	// SawVolume, if set, is called whenever a plan lets pods mount its files.
+	SawVolume func()
+	Log       *slog.Logger
 }
 
 // Work goes in order of urgency.
@@ -60,14 +62,14 @@ type Engine struct {
 
 	mu            sync.Mutex
 	consumers     map[key]*consumer
-	subscriptions map[subscriptionID]*consumer
+	subscriptions map[key][]*consumer
 }
 
 // New returns an Engine that lives as long as ctx. It does nothing until Run.
 func New(ctx context.Context, config Config) *Engine {
 	e := &Engine{
 		Config: config, ctx: ctx, kinds: map[string]*served{},
-		consumers: map[key]*consumer{}, subscriptions: map[subscriptionID]*consumer{},
+		consumers: map[key]*consumer{}, subscriptions: map[key][]*consumer{},
 		discovery: kube.NewDiscovery(config.Client), references: kube.NewReferences(ctx),
 	}
 	e.queue = priorityqueue.New("engine", func(options *priorityqueue.Opts[*consumer]) {
@@ -159,8 +161,7 @@ func (c *consumer) run(ctx context.Context) (err error) {
 		}
 	}()
 	if c.subscription != nil {
-		c.serveSubscription()
-		return nil
+		return c.serveSubscription(ctx)
 	}
 	return c.reconcile(ctx)
 }

@@ -15,13 +15,18 @@ import (
 // longestCause keeps a message within what a condition and an Event may hold.
 const longestCause = 700
 
+func shortened(problem *plan.Problem) *plan.Problem {
+	if problem == nil || len(problem.Cause) <= longestCause {
+		return problem
+	}
+	short := *problem
+	short.Cause = strings.ToValidUTF8(problem.Cause[:longestCause], "") + "…"
+	return &short
+}
+
 // report writes the status once, and only if it differs.
 func (c *consumer) report(ctx context.Context, objects *mirror, object *frontend.Object, outcome plan.Outcome) error {
-	if problem := outcome.Problem; problem != nil && len(problem.Cause) > longestCause {
-		short := *problem
-		short.Cause = strings.ToValidUTF8(problem.Cause[:longestCause], "") + "…"
-		outcome.Problem = &short
-	}
+	outcome.Problem = shortened(outcome.Problem)
 	report := c.kind.Report(object, outcome)
 	if report.Status == nil || !c.owned() {
 		return nil

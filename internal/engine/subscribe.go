@@ -1,118 +1,258 @@
 package engine
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render"
+	"cistern.dev/cistern/internal/store"
 )
 
-// A Rendering is an object's files for one Mount, or the reason why there are none.
+// A Rendering is an object's volume for one Mount, or the reason why there is none.
 type Rendering struct {
-	Plan    plan.Plan
-	Files   plan.Files
+	Layout plan.Layout
+	// Members holds the names that each selection gave. Never change it.
+	Members map[string][]string
+	// Origin stands for this version of the object. It has no space.
+	Origin string
+	// Ticket is that of the last CatchUp that the rendering has heeded.
+	Ticket int
+
 	Problem *plan.Problem
+	// Deleted says that the object does not exist.
+	Deleted bool
+	// Denied says that this version of the object asks for a value that it may not read.
+	Denied bool
+	// Revoked says that what was rendered before may no longer be mounted.
+	Revoked bool
 }
 
-// A subscription is one rendering with all who want it.
-type subscription struct {
-	id subscriptionID
-	// members belongs to the worker that has the consumer.
+// A Past is what is known of files that another replica, or an earlier one, made.
+type Past struct {
+	// At is a time by which their values had been read.
+	At      time.Time
+	Members map[string][]string
+}
+
+// A Subscription keeps one rendering up to date. No method blocks.
+type Subscription struct {
+	consumer *consumer
+	mount    frontend.Mount
+	deliver  func(Rendering)
+
+	mu        sync.Mutex
+	cancelled bool
+	pasts     []Past
+	ticket    int
+	owners    map[metav1.OwnerReference]int
+	syncs     bool
+
+	// The rest belongs to the worker that has the consumer.
 	members members
-
-	mu          sync.Mutex
-	subscribers map[*func(Rendering)]struct{}
-	latest      *Rendering
+	// given holds what the last good rendering read.
+	given map[reading]bool
+	// since is a time after which all its values were read.
+	since  time.Time
+	synced map[string]syncMemory
+	warned string
 }
 
-type subscriptionID struct {
-	kind  string
-	name  kube.Name
-	mount frontend.Mount
-}
-
-// Subscribe has an object rendered until cancel is called, whichever replica owns
-// it. Subscribers with equal arguments share one rendering. deliver gets the
-// latest at once if there is one, and then each new one, which may equal the
-// last. It must not block or call the Engine.
-func (e *Engine) Subscribe(kind string, name kube.Name, mount frontend.Mount, deliver func(Rendering)) (cancel func()) {
-	source := e.kinds[kind]
-	if source == nil || source.PlanMount == nil {
-		deliver(Rendering{Problem: plan.Problemf(plan.Unsupported, "", "the controller does not serve the kind %s as a volume", kind).
-			Curef("add it to the controller's --serve")})
-		return func() {}
+// Subscribe has an object of a kind with a PlanMount rendered until Cancel,
+// whichever replica owns it. deliver gets each rendering, which may equal the
+// last. It is called by one worker at a time, never by a method, and must not block.
+func (e *Engine) Subscribe(kind string, name kube.Name, mount frontend.Mount, deliver func(Rendering)) *Subscription {
+	c := e.newConsumer(key{kind: e.kinds[kind], name: name})
+	c.subscription = &Subscription{
+		consumer: c, mount: mount, deliver: deliver,
+		owners: map[metav1.OwnerReference]int{}, synced: map[string]syncMemory{},
 	}
-	id := subscriptionID{kind, name, mount}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c := e.subscriptions[id]
-	if c == nil {
-		c = e.newConsumer(key{kind: source, name: name})
-		c.subscription = &subscription{id: id, subscribers: map[*func(Rendering)]struct{}{}}
-		e.subscriptions[id] = c
-		c.urgency.Store(urgent)
+	e.subscriptions[c.key] = append(e.subscriptions[c.key], c)
+	c.urgency.Store(urgent)
+	c.wake()
+	return c.subscription
+}
+
+// Cancel lets go of the values. One more rendering may be on its way.
+func (s *Subscription) Cancel() {
+	s.mu.Lock()
+	s.cancelled = true
+	s.mu.Unlock()
+
+	c, e := s.consumer, s.consumer.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.subscriptions[c.key] = slices.DeleteFunc(e.subscriptions[c.key], func(other *consumer) bool { return other == c })
+	if len(e.subscriptions[c.key]) == 0 {
+		delete(e.subscriptions, c.key)
+	}
+	c.wake() // an empty pass lets go
+}
+
+// CatchUp asks for a rendering that may replace files with this past: none of its
+// values is older, and no member has left without proof. It has this ticket or a later one.
+func (s *Subscription) CatchUp(past Past) (ticket int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pasts = append(s.pasts, past)
+	s.ticket++
+	s.consumer.wake()
+	return s.ticket
+}
+
+func (e *Engine) wakeSubscriptions(k key) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, c := range e.subscriptions[k] {
 		c.wake()
 	}
-	s := c.subscription
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.subscribers[&deliver] = struct{}{}
-	if s.latest != nil {
-		deliver(*s.latest)
-	}
-	return sync.OnceFunc(func() { e.unsubscribe(c, &deliver) })
 }
 
-func (e *Engine) unsubscribe(c *consumer, subscriber *func(Rendering)) {
-	s := c.subscription
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if delete(s.subscribers, subscriber); len(s.subscribers) == 0 {
-		delete(e.subscriptions, s.id)
-		c.wake() // an empty pass lets go of its values
-	}
-}
-
-func (c *consumer) serveSubscription() {
+func (c *consumer) serveSubscription(ctx context.Context) error {
 	defer c.begin()()
 	s := c.subscription
 	s.mu.Lock()
-	wanted := len(s.subscribers) > 0
+	cancelled, pasts, rendering := s.cancelled, s.pasts, Rendering{Ticket: s.ticket}
+	s.pasts = nil
 	s.mu.Unlock()
-	if !wanted {
-		return
+	if cancelled {
+		return nil
 	}
-	rendering, err := c.renderMount()
-	if errors.Is(err, plan.ErrPending) {
-		return
+	for _, past := range pasts {
+		c.readAfresh(past.At)
+		s.members = union(s.members, past.Members)
+	}
+
+	object, err := c.snapshot().Object(c.kind.Name, c.name.Namespace, c.name.Name)
+	if err == nil {
+		err = c.renderMount(object, &rendering)
+	} else {
+		rendering.Deleted = plan.AsProblem(err).Reason == plan.MissingReference && c.kind.get(c.name) == nil
+	}
+	if errors.Is(err, plan.ErrPending) || ctx.Err() != nil {
+		return nil
 	}
 	c.urgency.Store(routine)
 	rendering.Problem = plan.AsProblem(err)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.latest = &rendering
-	for deliver := range s.subscribers {
-		(*deliver)(rendering)
+	s.deliver(rendering)
+	if err == nil {
+		err = c.syncSecrets(ctx, object, rendering.Layout.Secrets)
+	}
+	if isPassing(err) {
+		return err
+	}
+	c.warn(ctx, object, errors.Join(err, c.staleness()))
+	if rendering.Problem == nil && err != nil && plan.AsProblem(err).Reason == plan.APIError {
+		return err
+	}
+	return nil
+}
+
+func union(a, b members) members {
+	if len(b) == 0 {
+		return a
+	}
+	both := members{}
+	for _, one := range []members{a, b} {
+		for id, names := range one {
+			both[id] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(both[id], names))))
+		}
+	}
+	return both
+}
+
+func (c *consumer) renderMount(object *frontend.Object, rendering *Rendering) error {
+	s := c.subscription
+	rendering.Origin = fmt.Sprint(object.UID, "/", object.Generation)
+	wanted, err := c.kind.PlanMount(object, s.mount, c.snapshot())
+	if err != nil {
+		rendering.Revoked = errors.Is(err, frontend.ErrNoVolume)
+		return err
+	}
+	c.heedToken(wanted.Refresh.Token)
+
+	v := &audited{values: c.values(s.members), before: s.given, read: map[reading]bool{}}
+	var files plan.Files
+	if wanted.Content != nil {
+		files, err = render.Render(wanted.Content, v)
+	}
+	if err == nil {
+		rendering.Layout, err = wanted.Volume.Lay(files, v)
+	}
+	if err != nil {
+		rendering.Denied, rendering.Revoked = v.denied, v.revoked || v.narrowed()
+		return err
+	}
+	if c.notBefore.After(s.since) {
+		s.since = c.notBefore
+	}
+	s.members, s.given, rendering.Members, c.notBefore = v.selected, v.read, v.selected, time.Time{}
+	return nil
+}
+
+// warn records an Event about an object that has no status, when its fault changes.
+// A store's outage is none of the object's until its values are stale.
+func (c *consumer) warn(ctx context.Context, object *frontend.Object, fault error) {
+	s, problem := c.subscription, plan.AsProblem(fault)
+	switch {
+	case problem == nil:
+		s.warned = ""
+	case object == nil || c.kind.Report != nil || problem.Error() == s.warned:
+	case problem.Reason != plan.StoreUnavailable && problem.Reason != plan.StoreThrottled:
+		s.warned, problem = problem.Error(), shortened(problem)
+		c.engine.Log.Info("not ready", "object", c.id(), "reason", problem.Reason, "message", problem.Error())
+		c.record(ctx, object, *frontend.Warning(problem), metav1.Now())
 	}
 }
 
-func (c *consumer) renderMount() (rendering Rendering, err error) {
-	s := c.subscription
-	object, err := c.snapshot().Object(c.kind.Name, c.name.Namespace, c.name.Name)
-	if err != nil {
-		return rendering, err
-	}
-	if rendering.Plan, err = c.kind.PlanMount(object, s.id.mount, c.snapshot()); err != nil {
-		return rendering, err
-	}
-	c.heedToken(rendering.Plan.Refresh.Token)
-	files, selected, err := c.render(rendering.Plan.Content, s.members)
+// A reading is a value of a store, or with no name its listing.
+type reading struct{ store, name string }
+
+// audited notes what one rendering is given and denied.
+type audited struct {
+	*values
+	before, read    map[reading]bool
+	denied, revoked bool
+}
+
+func (a *audited) Read(from *plan.Store, ref store.Ref) (store.Value, error) {
+	value, err := a.values.Read(from, ref)
+	return value, a.note(reading{from.Name, ref.Name}, err)
+}
+
+func (a *audited) Select(from *plan.Store, selection plan.Selection) ([]string, error) {
+	names, err := a.values.Select(from, selection)
+	return names, a.note(reading{store: from.Name}, err)
+}
+
+func (a *audited) note(what reading, err error) error {
 	if err == nil {
-		rendering.Files, s.members = files, selected
+		a.read[what] = true
+	} else if reason := plan.AsProblem(err).Reason; reason == plan.NotAllowed || reason == plan.PermissionDenied {
+		a.denied, a.revoked = true, a.revoked || a.before[what]
 	}
-	return rendering, err
+	return err
+}
+
+// narrowed reports whether a value that was given before is no longer allowed. A
+// selection would not ask for it, and so would not be denied.
+func (a *audited) narrowed() bool {
+	for from, grant := range a.grants {
+		for what := range a.before {
+			if grant != nil && what.store == from.Name && what.name != "" && !grant.Permits(what.name) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -20,9 +20,13 @@ type members = map[string][]string
 // render makes a consumer's files from the values at hand, and returns the
 // members to remember with them.
 func (c *consumer) render(content *plan.Content, remembered members) (plan.Files, members, error) {
-	v := &values{consumer: c, grants: map[*plan.Store]*access.Grant{}, remembered: remembered}
+	v := c.values(remembered)
 	files, err := render.Render(content, v)
 	return files, v.selected, err
+}
+
+func (c *consumer) values(remembered members) *values {
+	return &values{consumer: c, grants: map[*plan.Store]*access.Grant{}, remembered: remembered}
 }
 
 // values joins access and fetch for one rendering.

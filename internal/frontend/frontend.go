@@ -41,16 +41,12 @@ type Kind struct {
 	// PlanMount translates an object for pods that mount it. It is nil for a kind
 	// that cannot be mounted, as Plan is for one that can only be.
 	PlanMount func(object *Object, mount Mount, snapshot Snapshot) (plan.Plan, error)
+	Mounting  Mounting
 }
 
-// A Mount is what the content of a volume may depend on, besides its object.
-// Pods with equal Mounts share one rendering.
-type Mount struct {
-	// ServiceAccount is the pods' service account.
-	ServiceAccount string
-	// Credentials is the Secret that the volume names in nodePublishSecretRef.
-	Credentials string
-}
+// ErrNoVolume goes with PlanMount's Problem if the object is not to be mounted.
+// Pods that have its files lose them.
+var ErrNoVolume = errors.New("not a volume")
 
 // ErrNotOurs says that another controller serves the object, which is then not
 // touched at all.

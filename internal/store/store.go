@@ -36,6 +36,8 @@ type Value struct {
 	// Revision equals the Revision of the name's Entry, and what a Watcher
 	// reports, for as long as the value is unchanged. Empty is unknown.
 	Revision string
+	// Version is what the store calls this version, for people to read. It may be empty.
+	Version string
 }
 
 // A Reader reads single values. It is all that a backend must be.

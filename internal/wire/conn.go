@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -18,8 +19,11 @@ const (
 	silence = 3 * Heartbeat
 
 	// MaxRequest and MaxUpdate bound a message from the agent and from the hub.
-	MaxRequest = 64 << 10
-	MaxUpdate  = 16 << 20
+	MaxRequest = 512 << 10
+	MaxUpdate  = 32 << 20
+	// MaxNotes and MaxToken keep an Open within MaxRequest, however it is escaped.
+	MaxNotes = 192 << 10
+	MaxToken = 16 << 10
 )
 
 // A Conn is one side of a stream. Many may send at once, and one may receive.
@@ -66,11 +70,11 @@ func Receive[M Message](c *Conn) (message M, err error) {
 	if length > c.limit {
 		return message, fmt.Errorf("a message has %d bytes, and the limit is %d", length, c.limit)
 	}
-	body := make([]byte, length)
-	if _, err := io.ReadFull(c.conn, body); err != nil {
+	var body bytes.Buffer // it grows with what comes, not with what is promised
+	if _, err := io.CopyN(&body, c.conn, int64(length)); err != nil {
 		return message, err
 	}
-	if json.Unmarshal(body, &message) != nil {
+	if json.Unmarshal(body.Bytes(), &message) != nil {
 		return message, errors.New("a message is malformed") // the decoder's error would quote it
 	}
 	return message, nil

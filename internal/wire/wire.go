@@ -66,6 +66,8 @@ type Open struct {
 	// Age is how long ago those came. Only values read since may replace them, so
 	// a replica whose cache lags cannot bring an old value back.
 	Age time.Duration `json:"age,omitempty"`
+	// Notes are those that came with them.
+	Notes string `json:"notes,omitempty"`
 }
 
 // A Report never holds a value.
@@ -81,7 +83,10 @@ type Update struct {
 	IDs   []ID   `json:"ids,omitempty"`
 	Files []File `json:"files,omitempty"`
 	// Digest stands for Files. It is as secret as they are.
-	Digest  string   `json:"digest,omitempty"`
+	Digest string `json:"digest,omitempty"`
+	// Notes are what the next replica should know about Files, in at most MaxNotes
+	// bytes. The agent only keeps them.
+	Notes   string   `json:"notes,omitempty"`
 	Problem *Problem `json:"problem,omitempty"`
 }
 

@@ -29,6 +29,12 @@ type Process struct {
 // the test, which fails if the process had a data race or a panic.
 func (r *Rig) Run(config *rest.Config, args ...string) *Process {
 	r.T.Helper()
+	return r.RunUnder(nil, config, args...)
+}
+
+// RunUnder is Run by way of a command, such as nsenter, that becomes the one it is given.
+func (r *Rig) RunUnder(wrapper []string, config *rest.Config, args ...string) *Process {
+	r.T.Helper()
 	dir := r.T.TempDir()
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	Check(r.T, cluster.WriteKubeconfig(config, kubeconfig))
@@ -43,7 +49,8 @@ func (r *Rig) Run(config *rest.Config, args ...string) *Process {
 		// No SDK may look for a cloud's metadata service.
 		"AWS_EC2_METADATA_DISABLED=true", "GCE_METADATA_HOST=127.0.0.1:1", "AZURE_TOKEN_CREDENTIALS=EnvironmentCredential",
 	}, r.Env...)
-	p := &Process{Must(programs.Start(cmp.Or(r.Binary, Must(os.Executable())(r.T)), env, args...))(r.T), r}
+	line := slices.Concat(wrapper, []string{cmp.Or(r.Binary, Must(os.Executable())(r.T))}, args)
+	p := &Process{Must(programs.Start(line[0], env, line[1:]...))(r.T), r}
 	r.pods[pod] = p
 	r.T.Cleanup(func() {
 		p.Kill()

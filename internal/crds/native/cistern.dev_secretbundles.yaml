@@ -68,6 +68,7 @@ spec:
                   description: A Delivery is a form in which keys are delivered.
                   enum:
                   - Secret
+                  - Volume
                   type: string
                 minItems: 1
                 type: array
@@ -271,12 +272,54 @@ spec:
                 description: Delivers the template's keys alone, without those of
                   the sources.
                 type: boolean
+              volume:
+                description: The files of a volume.
+                properties:
+                  defaultMode:
+                    description: The mode of each file that has none, such as 0440.
+                      The default is 0644.
+                    format: int32
+                    maximum: 511
+                    minimum: 0
+                    type: integer
+                  files:
+                    description: Keys that get another path or mode.
+                    items:
+                      description: A VolumeFile places one key.
+                      properties:
+                        key:
+                          description: A key that the bundle delivers.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        mode:
+                          description: The file's mode.
+                          format: int32
+                          maximum: 511
+                          minimum: 0
+                          type: integer
+                        path:
+                          description: A path within the volume, such as tls/server.key.
+                            The default is the key.
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - key
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
             required:
             - sources
             type: object
             x-kubernetes-validations:
             - message: name a store in spec.store, or in every source
               rule: has(self.store) || self.sources.all(source, has(source.store))
+            - message: spec.volume has no effect; add Volume to spec.deliverAs
+              rule: '!has(self.volume) || has(self.deliverAs) && ''Volume'' in self.deliverAs'
+            - message: spec.secret has no effect; add Secret to spec.deliverAs
+              rule: '!has(self.secret) || !has(self.deliverAs) || ''Secret'' in self.deliverAs'
           status:
             default:
               observedGeneration: -1

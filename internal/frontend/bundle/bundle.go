@@ -24,7 +24,10 @@ func Kinds() []frontend.Kind {
 	return []frontend.Kind{
 		{Group: group, Versions: versions, Name: "ClusterStore", Resource: "clusterstores", Cluster: true, Plan: planStore, Report: reportStore},
 		{Group: group, Versions: versions, Name: "Store", Resource: "stores", Plan: planStore, Report: reportStore},
-		{Group: group, Versions: versions, Name: "SecretBundle", Resource: "secretbundles", Plan: planBundle, Report: reportBundle},
+		{
+			Group: group, Versions: versions, Name: "SecretBundle", Resource: "secretbundles", Plan: planBundle, Report: reportBundle,
+			PlanMount: planMount, Mounting: frontend.Mounting{Attribute: "bundle"},
+		},
 	}
 }
 
@@ -46,15 +49,22 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 	}
 	content.Seed = string(object.UID)
 	content.Seed = string(object.UID)
+	volume, err := translateVolume(spec)
+	if err != nil {
+		return plan.Plan{}, err
+	}
 	status := frontend.StatusOf[v1.SecretBundleStatus](object)
-	return plan.Plan{
+	wanted := plan.Plan{
 		Content: content,
+		Volume:  volume,
 		Refresh: plan.Refresh{
 			Token:    object.Annotations[RefreshAnnotation],
 			Ready:    isReady(status.Conditions, object),
 			Revision: status.Revision,
 		},
-		Secret: &plan.Secret{
+	}
+	if deliversAs(spec, v1.DeliverSecret) {
+		wanted.Secret = &plan.Secret{
 			Field:       "spec.secret",
 			Name:        cmp.Or(spec.Secret.Name, object.Name),
 			Type:        spec.Secret.Type,
@@ -62,8 +72,9 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 			Annotations: spec.Secret.Annotations,
 			Immutable:   spec.Secret.Immutable,
 			Claim:       claims[cmp.Or(spec.Secret.Ownership, v1.Own)],
-		},
-	}, nil
+		}
+	}
+	return wanted, nil
 }
 
 func translateContent(spec v1.SecretBundleSpec, known stores) (*plan.Content, error) {

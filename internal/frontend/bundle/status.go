@@ -16,7 +16,11 @@ const stretched = "Stretched"
 func reportBundle(object *frontend.Object, outcome plan.Outcome) frontend.Report {
 	status := frontend.UpdateStatus(object, func(status *v1.SecretBundleStatus) {
 		status.ObservedGeneration = object.Generation
-		setReady(&status.Conditions, object, outcome, "Delivered", fmt.Sprintf("the keys are in Secret %q", outcome.Secret))
+		if outcome.Secret == "" {
+			setReady(&status.Conditions, object, outcome, "Mountable", "pods can mount the keys as a volume")
+		} else {
+			setReady(&status.Conditions, object, outcome, "Delivered", fmt.Sprintf("the keys are in Secret %q", outcome.Secret))
+		}
 		if outcome.Revision == 0 {
 			return
 		}

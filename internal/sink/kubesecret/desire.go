@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // desire returns the Secret as it should be, or the Problem that forbids it.
@@ -37,7 +38,7 @@ func (t *Target) desire(delivery Delivery, others map[string]Record) (*corev1.Se
 	maps.Copy(desired.Annotations, annotations)
 	desired.Labels[Label] = "true"
 	desired.Annotations[StampAnnotation] = t.stamp(joined(others, map[string]Record{t.writer.id(): record}))
-	desired.OwnerReferences = t.owners()
+	desired.OwnerReferences = append(t.owners(), t.Lacks(delivery.Owners)...)
 	for _, finalizer := range t.wanted.Finalizers {
 		if !slices.Contains(desired.Finalizers, finalizer) && desired.DeletionTimestamp == nil {
 			desired.Finalizers = append(slices.Clip(desired.Finalizers), finalizer)
@@ -122,6 +123,17 @@ func (t *Target) owners() (owners []metav1.OwnerReference) {
 		owners = append(owners, owner)
 	}
 	return owners
+}
+
+// Lacks returns those of these owners that the Secret does not have.
+func (t *Target) Lacks(owners []metav1.OwnerReference) []metav1.OwnerReference {
+	has := map[types.UID]bool{}
+	if t.Existing != nil {
+		for _, ref := range t.Existing.OwnerReferences {
+			has[ref.UID] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(owners), func(ref metav1.OwnerReference) bool { return has[ref.UID] })
 }
 
 func isController(ref metav1.OwnerReference) bool { return ref.Controller != nil && *ref.Controller }

@@ -208,6 +208,8 @@ func templated(existing map[string]string, recorded []string, spelt map[string]s
 type Delivery struct {
 	Files plan.Files
 	Notes Notes
+	// Owners are added to those that the Secret has.
+	Owners []metav1.OwnerReference
 	// Alive reports whether another writer of the Secret still exists.
 	Alive func(Writer) bool
 }

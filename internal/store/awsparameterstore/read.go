@@ -64,7 +64,9 @@ func (r *reader) value(id string, parameter *types.Parameter) (store.Value, erro
 		return store.Value{}, store.Errorf(store.Unavailable, "the answer of AWS holds no value")
 	}
 	r.Learn(id, parameter.ARN)
-	return store.Value{Data: secret.New(*parameter.Value), Revision: revision(parameter.Version, parameter.LastModifiedDate)}, nil
+	return store.Value{
+		Data: secret.New(*parameter.Value), Revision: revision(parameter.Version, parameter.LastModifiedDate), Version: fmt.Sprint(parameter.Version),
+	}, nil
 }
 
 // revision has the time too, since a parameter that is made again starts at version 1.

@@ -61,9 +61,9 @@ func (r *reader) describe(ctx context.Context, id string) (store.Value, error) {
 func value(text *string, binary []byte, versionID *string) (store.Value, error) {
 	switch revision := aws.ToString(versionID); {
 	case text != nil:
-		return store.Value{Data: secret.New(*text), Revision: revision}, nil
+		return store.Value{Data: secret.New(*text), Revision: revision, Version: revision}, nil
 	case binary != nil:
-		return store.Value{Data: secret.New(binary), Revision: revision}, nil
+		return store.Value{Data: secret.New(binary), Revision: revision, Version: revision}, nil
 	}
 	return store.Value{}, store.Errorf(store.Unavailable, "the answer of AWS holds no value")
 }

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"maps"
 	"math/big"
+	"path"
 	"slices"
 	"time"
 
@@ -31,6 +32,7 @@ type object struct {
 	enabled                              *bool
 	created, updated, expires, notBefore *time.Time
 	tags                                 map[string]*string
+	version                              string
 	content                              func(form) (store.Value, error)
 }
 
@@ -42,7 +44,7 @@ func (r *reader) get(ctx context.Context, name name, version string) (object, er
 			return object{}, cmp.Or[error](err, errIncomplete)
 		}
 		a := cmp.Or(answer.Attributes, &azcertificates.CertificateAttributes{})
-		return object{a.Enabled, a.Created, a.Updated, a.Expires, a.NotBefore, answer.Tags,
+		return object{a.Enabled, a.Created, a.Updated, a.Expires, a.NotBefore, answer.Tags, versionOf(answer.ID),
 			func(f form) (store.Value, error) { return certificateContent(answer.CER, f) }}, nil
 	case keyKind:
 		answer, err := r.keys.GetKey(ctx, name.object, version, nil)
@@ -50,7 +52,7 @@ func (r *reader) get(ctx context.Context, name name, version string) (object, er
 			return object{}, cmp.Or[error](err, errIncomplete)
 		}
 		a := cmp.Or(answer.Attributes, &azkeys.KeyAttributes{})
-		return object{a.Enabled, a.Created, a.Updated, a.Expires, a.NotBefore, answer.Tags,
+		return object{a.Enabled, a.Created, a.Updated, a.Expires, a.NotBefore, answer.Tags, versionOf(answer.Key.KID),
 			func(f form) (store.Value, error) { return keyContent(answer.Key, f) }}, nil
 	}
 	answer, err := r.secrets.GetSecret(ctx, name.object, version, nil)
@@ -58,8 +60,15 @@ func (r *reader) get(ctx context.Context, name name, version string) (object, er
 		return object{}, cmp.Or[error](err, errIncomplete)
 	}
 	a := cmp.Or(answer.Attributes, &azsecrets.SecretAttributes{})
-	return object{a.Enabled, a.Created, a.Updated, a.Expires, a.NotBefore, answer.Tags,
+	return object{a.Enabled, a.Created, a.Updated, a.Expires, a.NotBefore, answer.Tags, versionOf(answer.ID),
 		func(f form) (store.Value, error) { return secretContent(answer.Secret, f) }}, nil
+}
+
+func versionOf[ID ~string](id *ID) string {
+	if id == nil {
+		return ""
+	}
+	return path.Base(string(*id))
 }
 
 func (o object) describe(withDates bool) store.Value {

@@ -120,7 +120,7 @@ func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
 	} else if value, err = found.content(name.form); err != nil {
 		return store.Value{}, store.Errorf(store.Invalid, "%s %q: %v", name.kind, name.object, err)
 	}
-	if name.kind == secretKind && ref.Version == "" {
+	if value.Version = found.version; name.kind == secretKind && ref.Version == "" {
 		value.Revision = revision(found.updated, response)
 	}
 	return value, nil

@@ -99,7 +99,7 @@ func (r *reader) access(ctx context.Context, version string) (store.Value, error
 	if payload == nil || payload.DataCrc32C != nil && *payload.DataCrc32C != int64(crc32.Checksum(payload.Data, crc32.MakeTable(crc32.Castagnoli))) {
 		return store.Value{}, store.Errorf(store.Unavailable, "a value arrived damaged: it does not match its checksum")
 	}
-	return store.Value{Data: secret.New(payload.Data), Revision: path.Base(answer.GetName())}, nil
+	return store.Value{Data: secret.New(payload.Data), Revision: path.Base(answer.GetName()), Version: answer.GetName()}, nil
 }
 
 // newestEnabled fails with none if no version is enabled. Google lists the

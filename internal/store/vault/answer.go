@@ -20,11 +20,13 @@ type answer struct {
 // An envelope is the JSON around every answer of Vault's. It is zero for
 // anything else, such as a proxy's error page.
 type envelope struct {
-	Errors   []string
-	Warnings []string
-	LeaseID  string `json:"lease_id"`
-	Data     json.RawMessage
-	Auth     struct {
+	Errors        []string
+	Warnings      []string
+	LeaseID       string `json:"lease_id"`
+	LeaseDuration int    `json:"lease_duration"`
+	MountType     string `json:"mount_type"`
+	Data          json.RawMessage
+	Auth          struct {
 		Token     string `json:"client_token"`
 		Seconds   int64  `json:"lease_duration"`
 		Renewable bool

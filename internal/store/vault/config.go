@@ -35,6 +35,8 @@ type Config struct {
 
 	// CA holds the PEM certificates to trust in place of the system's.
 	CA []byte
+	// ServerName is the name to expect in the server's certificate, in place of its host.
+	ServerName string
 	// ClientCertificate and ClientKey are PEM, for mutual TLS and for Cert.
 	ClientCertificate, ClientKey secret.Value
 	// Headers go with every request.
@@ -55,6 +57,8 @@ const (
 	// value is the answer's data, or the data within it if KV2 gave the answer.
 	// An answer with a lease is refused, since each read would make a new one.
 	Raw
+	// Answer is Raw, but the value is the whole answer, with an empty request id.
+	Answer
 )
 
 // A Method is a way to log in. Its text is the path where it is usually mounted.

@@ -48,7 +48,7 @@ func (c Config) locate(tree, name string) (string, error) {
 }
 
 func (c Config) split(name string) (mount, rest string) {
-	if c.Mount != "" && c.Engine != Raw {
+	if c.Mount != "" && c.Engine < Raw {
 		rest, repeated := strings.CutPrefix(name, c.Mount+"/")
 		switch {
 		case !repeated || !c.TrimMount:

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/vault/api"
+
 	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
 )
@@ -80,6 +82,8 @@ func (r *reader) value(got answer) (store.Value, error) {
 	switch {
 	case got.LeaseID != "":
 		return store.Value{}, store.Errorf(store.Invalid, "the path makes a new leased secret on each read; name one in a key/value engine")
+	case r.config.Engine == Answer:
+		return whole(got, plain), nil
 	case r.config.Engine == KV1:
 		return object(plain, ""), nil
 	case got.decode(&wrapped) == nil && wrapped.Data != nil && wrapped.Metadata.Version > 0:
@@ -92,8 +96,18 @@ func (r *reader) value(got answer) (store.Value, error) {
 	return store.Value{}, errNotKV2()
 }
 
+// whole has the members of the SDK's Secret, in its order. A request id would make
+// every read a change.
+func whole(got answer, data map[string]any) store.Value {
+	value := object(api.Secret{LeaseDuration: got.LeaseDuration, Data: data, Warnings: got.Warnings, MountType: got.MountType}, "")
+	if wrapped := new(versioned); got.decode(wrapped) == nil && wrapped.Metadata.Version > 0 {
+		value.Version = fmt.Sprint(wrapped.Metadata.Version)
+	}
+	return value
+}
+
 // object encodes data afresh, since Vault writes <, > and & as escapes.
-func object(data map[string]any, revision string) store.Value {
+func object[T any](data T, revision string) store.Value {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -32,6 +32,7 @@ func connect(c Config, env store.Env) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
+	transport.TLSClientConfig.ServerName = c.ServerName
 	if !c.ClientCertificate.IsZero() || !c.ClientKey.IsZero() {
 		pair, err := tls.X509KeyPair([]byte(trimmed(c.ClientCertificate)), []byte(trimmed(c.ClientKey)))
 		if err != nil {

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"cistern.dev/cistern/internal/agent"
+)
+
+// agentFlags are those of the agent's command.
+type agentFlags struct {
+	agent.Config
+	logs        logFlags
+	metricsAddr string
+}
+
+func agentCommand() *cobra.Command {
+	a := &agentFlags{}
+	command := &cobra.Command{
+		Use:   "agent",
+		Short: "Mount values into the pods of one node",
+		Long: "Mount values into the pods of one node.\n\n" +
+			"The agent is a CSI plugin that registers with the kubelet. It gets the files from the\n" +
+			"controller, and has no access to the API server or to any store.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.run(command.Context(), command.ErrOrStderr()) },
+	}
+	flags := command.Flags()
+	a.logs.register(flags)
+	_ = flags.MarkHidden("kube-log-level") // the agent has no such client
+	flags.StringVar(&a.Node, "node", os.Getenv("NODE_NAME"), "the node's name; the default is NODE_NAME")
+	flags.StringSliceVar(&a.Drivers, "driver-names", []string{agent.DriverName}, "names to register with the kubelet; add secrets-store.csi.k8s.io to stand in for that driver")
+	flags.StringVar(&a.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the kubelet's root, mounted at the same path as on the host")
+	flags.StringSliceVar(&a.Hubs, "hub", []string{"cistern:8443"}, "addresses of the controller's --agent-addr; a Service of the agent's namespace needs no DNS")
+	flags.StringVar(&a.CAFile, "ca-file", "/var/run/cistern/ca.crt", "certificates that vouch for the controller, from its --agent-certificate ConfigMap")
+	flags.StringVar(&a.TokenFile, "token-file", "/var/run/cistern/token", "the agent's projected token, with the audience cistern.dev")
+	flags.DurationVar(&a.Patience, "mount-timeout", 20*time.Second, "how long a mount waits out an outage before the pod gets an Event and the kubelet tries again")
+	flags.StringVar(&a.metricsAddr, "metrics-addr", ":9090", "address of /metrics, /healthz and /readyz")
+	return command
+}
+
+func (a *agentFlags) run(ctx context.Context, logs io.Writer) (err error) {
+	if err := a.check(); err != nil {
+		return err
+	}
+	if a.Hubs, err = hubAddresses(a.Hubs, os.Getenv); err != nil {
+		return err
+	}
+	if a.Log, _, err = a.logs.loggers(logs); err != nil {
+		return err
+	}
+	listener, err := listen(ctx, a.Log, "metrics-addr", a.metricsAddr)
+	if err != nil {
+		return err
+	}
+	registry := newRegistry()
+	a.Metrics, a.Version = registry, version()
+
+	// Readiness does not depend on the hub: an agent without one still serves its volumes.
+	var serving atomic.Bool
+	routes := monitoring(registry, func(context.Context) error {
+		if !serving.Load() {
+			return errors.New("the kubelet is not served yet")
+		}
+		return nil
+	})
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	running.Go(func() { serveHTTP(ctx, listener, routes) })
+	return agent.Run(ctx, a.Config, func() { serving.Store(true) })
+}
+
+func (a *agentFlags) check() error {
+	switch {
+	case a.Node == "":
+		return errors.New("--node: the node has no name; pass it, or set NODE_NAME from spec.nodeName")
+	case !filepath.IsAbs(a.KubeletDir):
+		return errors.New("--kubelet-dir: the path is not absolute; give the kubelet's --root-dir")
+	case len(a.Drivers) == 0 || len(a.Hubs) == 0:
+		return errors.New("--driver-names and --hub cannot be empty; leave them out for their defaults")
+	case a.Patience <= 0:
+		return errors.New("--mount-timeout: no mount could succeed; give a time such as 20s")
+	}
+	for _, driver := range a.Drivers {
+		if len(driver) > 63 || len(validation.IsDNS1123Subdomain(driver)) > 0 {
+			return fmt.Errorf("--driver-names: %q is no driver's name; write one such as %s", driver, agent.DriverName)
+		}
+	}
+	return nil
+}
+
+// hubAddresses adds the cluster IP that the kubelet gives for a Service of the
+// pod's namespace. The name stays, in case the Service is made anew.
+func hubAddresses(given []string, getenv func(string) string) (addresses []string, _ error) {
+	for _, address := range given {
+		host, port, err := net.SplitHostPort(address)
+		if err != nil || host == "" || port == "" {
+			return nil, fmt.Errorf("--hub: %q is no address; write HOST:PORT", address)
+		}
+		if ip := getenv(strings.ToUpper(strings.ReplaceAll(host, "-", "_")) + "_SERVICE_HOST"); ip != "" {
+			addresses = append(addresses, net.JoinHostPort(ip, port))
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
+}

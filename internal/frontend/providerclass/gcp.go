@@ -1,0 +1,149 @@
+package providerclass
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render/exactjson"
+	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/store/gcpsecretmanager"
+)
+
+const delegatesAnnotation = gcpsecretmanager.ImpersonateAnnotation + "-delegates"
+
+// A gcpHome is a project, and a location if its secrets are regional.
+type gcpHome struct{ project, location string }
+
+func (c *class) gcp() ([]item, error) {
+	p := c.parameters
+	auth := p.text("auth")
+	if auth != "" && auth != "pod-adc" && auth != "provider-adc" {
+		p.invalid("auth", fmt.Sprintf("%q is not known", auth), "choose pod-adc or provider-adc")
+	}
+	var items []item
+	stores := map[gcpHome]*plan.Store{}
+	p.each(p.parse(p.take("secrets")), func(entry *settings) {
+		made, home := gcpItem(entry)
+		if stores[home] == nil {
+			stores[home] = new(plan.Store)
+		}
+		made.from.store = stores[home]
+		items = append(items, made)
+	})
+	if err := p.done(); err != nil {
+		return nil, err
+	}
+	config, err := c.gcpIdentity(auth)
+	for home, from := range stores {
+		config.Project, config.Location = home.project, home.location
+		*from = *c.store(config)
+	}
+	return items, err
+}
+
+func (c *class) gcpIdentity(auth string) (config gcpsecretmanager.Config, err error) {
+	switch {
+	case auth == "provider-adc":
+		return config, nil
+	case auth == "" && c.as.Credentials != "":
+		config.Key, err = c.credential("key.json")
+		return config, err
+	}
+	config.Cluster, config.Provider = c.GoogleCluster, c.GoogleProvider
+	if config.Account, err = c.account(); err != nil {
+		return config, err
+	}
+	if config.Impersonate, err = c.accountAnnotation(gcpsecretmanager.ImpersonateAnnotation); err != nil || config.Impersonate == "" {
+		return config, err
+	}
+	delegates, err := c.accountAnnotation(delegatesAnnotation)
+	if delegates != "" && json.Unmarshal([]byte(delegates), &config.Delegates) != nil {
+		err = plan.Problemf(plan.InvalidSpec, "serviceAccountName", "the annotation %s is no JSON list of addresses", delegatesAnnotation).Curef("correct it")
+	}
+	return config, err
+}
+
+func gcpItem(entry *settings) (item, gcpHome) {
+	resource := entry.required("resourceName", entry.text("resourceName"))
+	made := item{
+		field: entry.field, id: resource,
+		path: entry.required("path", cmp.Or(entry.text("path"), entry.text("fileName"))),
+		mode: entry.mode("mode", 0, plan.DefaultMode),
+		from: location{ref: store.Ref{Name: resource}},
+	}
+	switch jsonKey, yamlKey := entry.text("extractJSONKey"), entry.text("extractYAMLKey"); {
+	case jsonKey != "" && yamlKey != "":
+		entry.invalid("extractYAMLKey", "extractJSONKey is set too", "remove one of them")
+	case jsonKey != "":
+		made.steps = []step{jsonMember(jsonKey)}
+	case yamlKey != "":
+		made.steps = []step{yamlMember(yamlKey)}
+	}
+
+	var home gcpHome
+	parts := strings.Split(resource, "/")
+	if len(parts) == 8 && parts[2] == "locations" {
+		home.location, parts = parts[3], append(parts[:2], parts[4:]...)
+	}
+	switch {
+	case len(parts) == 6 && parts[2] == "parameters":
+		entry.unsupported("resourceName", "Cistern does not read Parameter Manager", "keep the value in Secret Manager")
+	case len(parts) != 6 || parts[0] != "projects" || parts[2] != "secrets" || parts[4] != "versions":
+		entry.invalid("resourceName", "it is not the name of a secret's version", "write projects/PROJECT/secrets/NAME/versions/latest")
+	default:
+		home.project = parts[1]
+	}
+	return made, home
+}
+
+func noMember(key string) error {
+	return plan.Problemf(plan.ValueNotFound, "", "the value has no key %q", key).Curef("add it, or correct its name")
+}
+
+// members keeps each member's text as it is.
+func members(text string) (object map[string]json.RawMessage, err error) {
+	if text, err = exactjson.Check(text); err != nil || json.Unmarshal([]byte(text), &object) != nil || object == nil {
+		return nil, badValue("correct the value", "the value is no JSON object")
+	}
+	return object, nil
+}
+
+// jsonMember gives a string's text, and any other member as JSON.
+func jsonMember(key string) step {
+	return func(text string) (string, error) {
+		object, err := members(text)
+		if err != nil {
+			return "", err
+		}
+		member, ok := object[key]
+		if !ok || string(member) == "null" {
+			return "", noMember(key)
+		}
+		if json.Unmarshal(member, &text) == nil {
+			return text, nil
+		}
+		return string(member), nil
+	}
+}
+
+func yamlMember(key string) step {
+	return func(text string) (string, error) {
+		var object map[string]yaml.Node
+		if yaml.Unmarshal([]byte(text), &object) != nil {
+			return "", badValue("correct the value", "the value is no YAML map")
+		}
+		member, ok := object[key]
+		if !ok || resolve(&member).ShortTag() == "!!null" {
+			return "", noMember(key)
+		}
+		if member.Decode(&text) != nil {
+			return "", badValue("choose another key", "the key %q holds a list or a map", key)
+		}
+		return text, nil
+	}
+}

@@ -1,0 +1,151 @@
+package volume
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"cistern.dev/cistern/internal/engine"
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/wire"
+)
+
+// linger keeps values cached for the next pod after the last has gone. It is longer
+// than the kubelet ever waits before it tries a mount again.
+const linger = 3 * time.Minute
+
+type topicID struct {
+	kind  *frontend.Kind
+	name  kube.Name
+	mount frontend.Mount
+}
+
+// A topic is one rendering with the mounts that get it. The hub's lock guards it.
+type topic struct {
+	topicID
+	hub          *Hub
+	subscription *engine.Subscription
+	mounts       map[*mount]struct{}
+	idle         *time.Timer
+
+	// latest is what mounts get, and problem why there is nothing newer. In an
+	// outage both are set.
+	latest  *edition
+	problem *wire.Problem
+	// revoked takes every mount's files back; denied those of one origin.
+	revoked bool
+	denied  string
+}
+
+// An edition is one set of files. It never changes.
+type edition struct {
+	files    []wire.File
+	versions []plan.Version
+	// digest is the origin, a space, and a hash of the files.
+	digest, notes string
+	ticket        int
+}
+
+// topic needs the hub's lock.
+func (h *Hub) topic(id topicID) *topic {
+	t := h.topics[id]
+	if t == nil {
+		t = &topic{topicID: id, hub: h, mounts: map[*mount]struct{}{}}
+		t.subscription = h.Engine.Subscribe(id.kind.Name, id.name, id.mount, t.take)
+		h.topics[id] = t
+	}
+	return t
+}
+
+func (t *topic) add(m *mount) {
+	t.mounts[m] = struct{}{}
+	if t.idle != nil {
+		t.idle.Stop()
+		t.idle = nil
+	}
+}
+
+func (t *topic) remove(m *mount) {
+	if delete(t.mounts, m); len(t.mounts) > 0 {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(linger, func() {
+		t.hub.mu.Lock()
+		defer t.hub.mu.Unlock()
+		if t.idle == timer {
+			delete(t.hub.topics, t.topicID)
+			t.subscription.Cancel()
+		}
+	})
+	t.idle = timer
+}
+
+// take gets each rendering from the engine.
+func (t *topic) take(rendering engine.Rendering) {
+	var made *edition
+	if rendering.Problem == nil {
+		made = newEdition(rendering)
+	}
+	t.hub.mu.Lock()
+	defer t.hub.mu.Unlock()
+	if made != nil && t.problem == nil && t.latest.equal(made) {
+		return
+	}
+	t.problem, t.revoked, t.denied = nil, false, ""
+	if made != nil {
+		t.latest = made
+	} else {
+		t.fail(rendering)
+	}
+	for m := range t.mounts {
+		m.touch()
+		m.acknowledge()
+	}
+}
+
+func (t *topic) fail(rendering engine.Rendering) {
+	reason := rendering.Problem.Reason
+	t.problem = &wire.Problem{
+		Message: fmt.Sprintf("%s %q: %v", t.kind.Name, t.name.Name, rendering.Problem),
+		Passing: reason == plan.StoreUnavailable || reason == plan.StoreThrottled || reason == plan.APIError,
+	}
+	t.revoked = rendering.Revoked || rendering.Deleted && !t.kind.Mounting.OutlivesObject
+	if rendering.Denied {
+		t.denied = rendering.Origin
+	}
+	// What is not offered now must not be offered in an outage that follows.
+	if t.revoked || !t.problem.Passing {
+		t.latest = nil
+	}
+}
+
+// withdraws spares the files of an earlier version of the object: an edit that asks
+// for too much is a mistake, and must not cost running pods what they have.
+func (t *topic) withdraws(digest string) bool {
+	return t.revoked || t.denied != "" && t.denied == originOf(digest)
+}
+
+func newEdition(rendering engine.Rendering) *edition {
+	made := &edition{versions: rendering.Layout.Versions, ticket: rendering.Ticket}
+	hash := sha256.New()
+	for _, file := range rendering.Layout.Files {
+		data := file.Data.Bytes()
+		made.files = append(made.files, wire.File{Path: file.Path, Mode: file.Mode, Data: data})
+		_, _ = fmt.Fprintf(hash, "%q %o %d:", file.Path, file.Mode, len(data))
+		_, _ = hash.Write(data)
+	}
+	made.digest = fmt.Sprintf("%s %x", rendering.Origin, hash.Sum(nil))
+	if notes, _ := json.Marshal(rendering.Members); len(rendering.Members) > 0 && len(notes) <= wire.MaxNotes {
+		made.notes = string(notes)
+	}
+	return made
+}
+
+func (e *edition) equal(other *edition) bool {
+	return e != nil && e.digest == other.digest && e.ticket == other.ticket && slices.Equal(e.versions, other.versions)
+}
