@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"strings"
@@ -201,13 +202,14 @@ func (r *Rig) AwaitSecrets(n int, key, value string) {
 	r.T.Helper()
 	secrets := r.Cluster.Client.CoreV1().Secrets("")
 	holding := map[types.UID]bool{}
-	limit := int64(4 * Patience.Seconds())
-	events := Must(secrets.Watch(r.T.Context(), metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: &limit}))(r.T)
-	defer events.Stop()
-	for event := range events.ResultChan() {
-		if secret, ok := event.Object.(*corev1.Secret); ok && string(secret.Data[key]) == value {
-			if holding[secret.UID] = true; len(holding) == n {
-				return
+	ctx, cancel := context.WithTimeout(r.T.Context(), 4*Patience)
+	defer cancel()
+	for ctx.Err() == nil { // the server drops a watch that falls behind
+		for event := range Must(secrets.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"}))(r.T).ResultChan() {
+			if secret, ok := event.Object.(*corev1.Secret); ok && string(secret.Data[key]) == value {
+				if holding[secret.UID] = true; len(holding) == n {
+					return
+				}
 			}
 		}
 	}
