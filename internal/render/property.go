@@ -54,11 +54,15 @@ func textOf(result gjson.Result) secret.Value {
 }
 
 // property takes the member with exactly the property's name, or else what the
-// property leads to as a path.
+// property leads to as a path. A path may start with a field that holds JSON.
 func (r *rendering) property(value store.Value, source *plan.Source) (store.Value, error) {
 	path := source.Property
 	if field, ok := value.Fields[path]; ok {
 		return store.Value{Data: field}, nil
+	}
+	head, rest, _ := strings.Cut(path, ".")
+	if field, ok := value.Fields[head]; ok {
+		value.Data, path = field, rest
 	}
 	parsed, err := r.parse(value.Data, source)
 	if err != nil {
@@ -73,7 +77,7 @@ func (r *rendering) property(value store.Value, source *plan.Source) (store.Valu
 	}
 	result := gjson.Get(parsed.text, path)
 	if !result.Exists() {
-		return store.Value{}, plan.Problemf(plan.ValueNotFound, "", "%s has no property %s", quote(source.Ref.Name), quote(path)).
+		return store.Value{}, plan.Problemf(plan.ValueNotFound, "", "%s has no property %s", quote(source.Ref.Name), quote(source.Property)).
 			Curef("add it to the value, or correct its name")
 	}
 	return store.Value{Data: textOf(result)}, nil

@@ -72,9 +72,7 @@ func (t *translation) remote(field string, ref remoteRef) plan.Source {
 	}
 	source := t.handled(field, ref.handling)
 	source.Ref = store.Ref{Name: ref.Key, Version: ref.Version}
-	if choose(&t.faults, field+".metadataPolicy", ref.MetadataPolicy, fetchesTags) {
-		source.Ref = store.Ref{Name: ref.Key, Metadata: true}
-	}
+	source.Ref.Metadata = choose(&t.faults, field+".metadataPolicy", ref.MetadataPolicy, fetchesTags)
 	source.Property = ref.Property
 	return source
 }
@@ -96,6 +94,9 @@ func (t *translation) handled(field string, how handling) plan.Source {
 func (t *translation) from(provider *provider, source plan.Source) plan.Source {
 	if provider != nil {
 		source.Store = provider.store
+		if source.Ref.Metadata && !tagsHaveVersions(provider.store.Config) {
+			source.Ref.Version = ""
+		}
 		if provider.adapt != nil {
 			provider.adapt(&t.faults, &source)
 		}

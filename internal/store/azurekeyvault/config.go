@@ -54,9 +54,10 @@ type Config struct {
 	// ManagedIdentity uses an identity of the controller's node.
 	ManagedIdentity bool
 
-	// Dates adds attribute.created, .updated, .expires and .notBefore to the data
-	// of a Ref with Metadata.
-	Dates bool
+	// Details makes a Ref with Metadata tell more. Its data also has
+	// attribute.created, .updated, .expires and .notBefore. Its Fields have all of
+	// that as NAME_TAG, or as NAME_TAG_MEMBER for a tag that is a JSON object of strings.
+	Details bool
 }
 
 // Traits implements [store.Config].

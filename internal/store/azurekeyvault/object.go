@@ -71,18 +71,25 @@ func versionOf[ID ~string](id *ID) string {
 	return path.Base(string(*id))
 }
 
-func (o object) describe(withDates bool) store.Value {
-	tags := plainTags(o.tags)
-	if !withDates {
-		return store.Described(tags)
-	}
-	all := maps.Clone(tags)
+func (o object) details(name string) store.Value {
+	all := plainTags(o.tags)
 	for key, date := range map[string]*time.Time{"created": o.created, "updated": o.updated, "expires": o.expires, "notBefore": o.notBefore} {
 		if date != nil {
 			all["attribute."+key] = date.UTC().Format(time.RFC3339)
 		}
 	}
-	return store.Value{Data: store.Described(all).Data, Tags: tags}
+	fields := map[string]secret.Value{}
+	for _, tag := range slices.Sorted(maps.Keys(all)) {
+		var members map[string]string
+		if json.Unmarshal([]byte(all[tag]), &members) != nil {
+			fields[name+"_"+tag] = secret.New(all[tag])
+			continue
+		}
+		for member, text := range members {
+			fields[name+"_"+tag+"_"+member] = secret.New(text)
+		}
+	}
+	return store.Value{Data: store.Described(all).Data, Fields: fields, Tags: plainTags(o.tags)}
 }
 
 func plainTags(tags map[string]*string) map[string]string {

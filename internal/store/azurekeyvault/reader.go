@@ -115,10 +115,15 @@ func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
 		return store.Value{}, store.Errorf(store.NotFound, "%s %q: it is disabled", name.kind, name.object)
 	}
 	var value store.Value
-	if ref.Metadata {
-		value = found.describe(r.config.Dates)
-	} else if value, err = found.content(name.form); err != nil {
-		return store.Value{}, store.Errorf(store.Invalid, "%s %q: %v", name.kind, name.object, err)
+	switch {
+	case ref.Metadata && r.config.Details:
+		value = found.details(name.object)
+	case ref.Metadata:
+		value = store.Described(plainTags(found.tags))
+	default:
+		if value, err = found.content(name.form); err != nil {
+			return store.Value{}, store.Errorf(store.Invalid, "%s %q: %v", name.kind, name.object, err)
+		}
 	}
 	if value.Version = found.version; name.kind == secretKind && ref.Version == "" {
 		value.Revision = revision(found.updated, response)

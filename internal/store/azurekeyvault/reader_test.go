@@ -169,7 +169,7 @@ func TestDatesJoinTheTagsOnRequest(t *testing.T) {
 		vault := keyvault.InMemory()
 		t.Cleanup(vault.Close)
 		config := application(vault)
-		config.Dates = true
+		config.Details = true
 		vault.Put("db", "value", map[string]string{"env": "prod"})
 		value, err := contract.Open(t, config, store.Env{Dial: vault.Dial}).Read(t.Context(), store.Ref{Name: "db", Metadata: true})
 		want := `{"attribute.created":"2000-01-01T00:00:00Z","attribute.updated":"2000-01-01T00:00:00Z","env":"prod"}`

@@ -39,6 +39,9 @@ type Config struct {
 	// besides the one that GKE expects, or in place of the one that Provider does.
 	Account   store.ServiceAccount
 	Audiences []string
+	// ClusterAudience says that Provider expects the API server's own audience
+	// where Audiences is empty, and not its own name.
+	ClusterAudience bool
 	// AWS holds credentials that Provider trusts.
 	AWS AWSCredentials
 	// Provider is the workload identity provider that trusts Account or AWS, as

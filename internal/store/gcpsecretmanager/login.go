@@ -105,7 +105,7 @@ func (r *reader) accountSource(ctx context.Context) (oauth2.TokenSource, string,
 		if !slices.Contains(audiences, pool) {
 			audiences = append([]string{pool}, audiences...)
 		}
-	} else if len(audiences) == 0 {
+	} else if len(audiences) == 0 && !r.config.ClusterAudience {
 		audiences = []string{"https:" + provider}
 	}
 	token, err := r.env.Token(ctx, r.config.Account, audiences)

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"math/big"
 	"strings"
+	"time"
 
 	"cistern.dev/cistern/test/simulator/site"
 )
@@ -106,6 +107,12 @@ func (v *Vault) Enable(name string, enabled bool) {
 		current := v.objects[key].find("")
 		current.enabled, current.updated = enabled, v.now().Unix()
 	})
+}
+
+// Updated returns when the objects of a name last changed.
+func (v *Vault) Updated(name string) (at time.Time) {
+	v.eachOf(name, func(key string) { at = time.Unix(v.objects[key].find("").updated, 0) })
+	return at
 }
 
 func (o *object) find(id string) *version {
