@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "cistern.dev/cistern/api/v1"
+	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/azurekeyvault"
@@ -15,8 +16,15 @@ import (
 	"cistern.dev/cistern/internal/store/kubernetes"
 )
 
-// annotating gives the service account "annotated" every annotation.
-type annotating struct{ echo }
+// annotating is a snapshot in which each key holds its own name, and the service
+// account "annotated" has every annotation.
+type annotating struct{ frontend.Snapshot }
+
+func (annotating) SecretKey(_, _, key string) (secret.Value, error) { return secret.New(key), nil }
+
+func (annotating) ServiceAccount(namespace, name string) (store.ServiceAccount, error) {
+	return store.ServiceAccount{Namespace: namespace, Name: name}, nil
+}
 
 func (annotating) ServiceAccountAnnotation(_, name, key string) (string, error) {
 	if name != "annotated" {

@@ -86,7 +86,7 @@ func (c Config) Traits() store.Traits {
 }
 
 func (c Config) ambient() bool {
-	return c.Account == store.ServiceAccount{} && c.ClientSecret.IsZero() && c.ClientCertificate.IsZero()
+	return c.ManagedIdentity || c.Account == store.ServiceAccount{} && c.ClientSecret.IsZero() && c.ClientCertificate.IsZero()
 }
 
 // CheckURL says why text cannot be a VaultURL or an AuthorityHost.

@@ -117,6 +117,7 @@ func TestRefusedLoginsSayWhy(t *testing.T) {
 		"invalid_grant":     {Key: secret.New(revoked)},
 		"invalid_target":    {Account: account, Provider: googlesecrets.Provider + "-other"},
 		"refused":           {Account: account, Provider: googlesecrets.Provider, Audiences: []string{"other"}},
+		"refused the":       {Account: account, Provider: googlesecrets.Provider, ClusterAudience: true},
 		"PERMISSION_DENIED": {Key: secret.New(key), Impersonate: target},
 		"malformed":         {Key: edited(key, "BEGIN", "hunter2")},
 		"not the JSON file": {Key: secret.New("hunter2")},

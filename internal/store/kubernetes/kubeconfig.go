@@ -13,10 +13,16 @@ import (
 	"cistern.dev/cistern/internal/store"
 )
 
+// maxKubeconfig bounds the parsing that each consumer's plan repeats.
+const maxKubeconfig = 128 << 10
+
 // parseKubeconfig copies the fields that are plain data. The file never reaches
 // client-go's own loader, which would read the files and run the programs that
 // it names.
 func parseKubeconfig(file secret.Value) (target, error) {
+	if file.Len() > maxKubeconfig {
+		return target{}, store.Errorf(store.Invalid, "the kubeconfig is larger than %d KiB", maxKubeconfig>>10)
+	}
 	config, err := clientcmd.Load(file.Bytes())
 	if err != nil {
 		return target{}, store.Errorf(store.Invalid, "the kubeconfig does not parse") // the parser quotes its input
