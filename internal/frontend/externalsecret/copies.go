@@ -23,7 +23,7 @@ type clusterExternalSecretSpec struct {
 	NamespaceSelectors     []*metav1.LabelSelector `json:"namespaceSelectors"`
 	Namespaces             []string                `json:"namespaces"`
 	// RefreshTime is always met: namespaces are watched.
-	RefreshTime *metav1.Duration `json:"refreshTime"`
+	RefreshTime string `json:"refreshTime"`
 }
 
 func (o Options) planCopies(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan, error) {

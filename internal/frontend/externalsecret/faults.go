@@ -1,12 +1,15 @@
 package externalsecret
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -78,12 +81,34 @@ func decode[T any](f *faults, field string, raw json.RawMessage) T {
 // unknown one may be a newer release's, and so is unsupported, not invalid.
 func choose[T any](f *faults, field, word string, meanings map[string]T) T {
 	meaning, ok := meanings[word]
-	if !ok {
-		known := slices.DeleteFunc(slices.Sorted(maps.Keys(meanings)), func(word string) bool { return word == "" })
-		f.note(plan.Problemf(plan.Unsupported, field, "Cistern does not support the value %q", word).
-			Curef("use one of %s", strings.Join(known, ", ")))
+	if ok {
+		return meaning
 	}
+	known := slices.DeleteFunc(slices.Sorted(maps.Keys(meanings)), func(word string) bool { return word == "" })
+	problem := plan.Problemf(plan.Unsupported, field, "Cistern does not support the value %q", word)
+	if word == "" {
+		problem = plan.Problemf(plan.InvalidSpec, field, "it is not set")
+	}
+	f.note(problem.Curef("use one of %s", strings.Join(known, ", ")))
 	return meaning
+}
+
+// duration and bytes are read here and not by the decoder, which would name no
+// field and leave the rest of the object unread.
+func (f *faults) duration(field, text string) time.Duration {
+	parsed, err := time.ParseDuration(text)
+	if err != nil {
+		f.invalid(field, fmt.Sprintf("%q is no duration", text), "write it in hours, minutes and seconds, such as 1h30m")
+	}
+	return parsed
+}
+
+func (f *faults) bytes(field, text string) []byte {
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		f.invalid(field, "it is not base64", "encode it")
+	}
+	return decoded
 }
 
 func (f *faults) pattern(field, text string) *regexp.Regexp {

@@ -13,6 +13,8 @@ import (
 	"cistern.dev/cistern/internal/plan"
 )
 
+const defaultInterval = "1h"
+
 // retryInterval is how long an object that fails waits at most for its values to
 // be read again, whatever its refreshInterval.
 const retryInterval = time.Minute
@@ -28,7 +30,8 @@ func (s refreshSpec) interval() time.Duration {
 	if cmp.Or(s.RefreshPolicy, "Periodic") != "Periodic" {
 		return 0
 	}
-	return max(0, cmp.Or(s.RefreshInterval, &metav1.Duration{Duration: time.Hour}).Duration)
+	interval, _ := time.ParseDuration(cmp.Or(s.RefreshInterval, defaultInterval)) // refresh refuses what does not parse
+	return max(0, interval)
 }
 
 // once reports whether not even an edit of the object is delivered.
@@ -38,6 +41,7 @@ func (s refreshSpec) once() bool { return s.interval() == 0 && s.RefreshPolicy !
 func (t *translation) refresh(object *frontend.Object) (plan.Refresh, time.Duration) {
 	spec, status := t.spec.refreshSpec, frontend.StatusOf[externalSecretStatus](object)
 	choose(&t.faults, t.field+".refreshPolicy", spec.RefreshPolicy, map[string]bool{"": true, "Periodic": true, "OnChange": true, "CreatedOnce": true})
+	t.duration(t.field+".refreshInterval", cmp.Or(spec.RefreshInterval, defaultInterval))
 	version := versionOf(object)
 	current := status.SyncedResourceVersion == version
 	// Any edit reads afresh, which is all that the force-sync annotation is.
@@ -65,15 +69,17 @@ func (t *translation) windows(written *syncWindows) (open bool, until time.Time)
 	allows := choose(&t.faults, field+".kind", written.Kind, map[string]bool{"allow": true, "deny": false})
 	inside := false
 	for i, window := range written.Windows {
+		field := fmt.Sprintf("%s.windows[%d]", field, i)
+		length := t.duration(field+".duration", window.Duration)
 		schedule, err := parseSchedule(window.Schedule)
 		if err != nil {
-			t.invalid(fmt.Sprintf("%s.windows[%d].schedule", field, i), err.Error(), `write five cron fields, such as "0 22 * * 1-5"`)
+			t.invalid(field+".schedule", err.Error(), `write five cron fields, such as "0 22 * * 1-5"`)
 			continue
 		}
 		// The first window that has not ended yet.
-		edge := schedule.Next(now.Add(-window.Duration.Duration))
+		edge := schedule.Next(now.Add(-length))
 		if !edge.IsZero() && !edge.After(now) {
-			inside, edge = true, edge.Add(window.Duration.Duration)
+			inside, edge = true, edge.Add(length)
 		}
 		// "@every" has no fixed start: its window is always open, or never.
 		if _, drifts := schedule.(cron.ConstantDelaySchedule); !drifts && !edge.IsZero() && (until.IsZero() || edge.Before(until)) {

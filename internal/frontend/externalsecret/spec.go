@@ -1,10 +1,6 @@
 package externalsecret
 
-import (
-	"encoding/json"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
+import "encoding/json"
 
 // The fields of an ExternalSecret. One that is not here is refused when it is
 // decoded; a json.RawMessage is known, to be refused in better words.
@@ -18,16 +14,16 @@ type externalSecretSpec struct {
 }
 
 type refreshSpec struct {
-	RefreshPolicy   string           `json:"refreshPolicy"`
-	RefreshInterval *metav1.Duration `json:"refreshInterval"`
-	SyncWindows     *syncWindows     `json:"syncWindows"`
+	RefreshPolicy   string       `json:"refreshPolicy"`
+	RefreshInterval string       `json:"refreshInterval"`
+	SyncWindows     *syncWindows `json:"syncWindows"`
 }
 
 type syncWindows struct {
 	Kind    string `json:"kind"`
 	Windows []struct {
-		Schedule string          `json:"schedule"`
-		Duration metav1.Duration `json:"duration"`
+		Schedule string `json:"schedule"`
+		Duration string `json:"duration"`
 	} `json:"windows"`
 }
 

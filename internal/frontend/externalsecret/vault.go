@@ -20,7 +20,7 @@ type vaultProvider struct {
 	Namespace  string            `json:"namespace"`
 	Headers    map[string]string `json:"headers"`
 	Auth       *vaultAuth        `json:"auth"`
-	CABundle   []byte            `json:"caBundle"`
+	CABundle   string            `json:"caBundle"`
 	CAProvider *caProvider       `json:"caProvider"`
 	TLS        struct {
 		CertSecretRef *keySelector `json:"certSecretRef"`
@@ -118,7 +118,7 @@ func (r *references) vaultConfig(field string, spec vaultProvider) vault.Config 
 		Engine:            choose(&r.faults, field+".version", spec.Version, map[string]vault.Engine{"": vault.KV2, "v2": vault.KV2, "v1": vault.KV1}),
 		Mount:             spec.Path,
 		Headers:           spec.Headers,
-		CA:                r.ca(field, spec.CABundle, spec.CAProvider),
+		CA:                r.ca(field, r.bytes(field+".caBundle", spec.CABundle), spec.CAProvider),
 		ClientCertificate: r.credential(field+".tls.certSecretRef", spec.TLS.CertSecretRef.orKey("tls.crt")),
 		ClientKey:         r.credential(field+".tls.keySecretRef", spec.TLS.KeySecretRef.orKey("tls.key")),
 	}
