@@ -34,6 +34,7 @@ type controller struct {
 	externalSecrets externalSecretsFlags
 	replicaGroup    string
 	sealed          sealedFlags
+	synced          syncedFlags
 
 	log *slog.Logger
 	// home is the controller's own namespace.
@@ -64,6 +65,7 @@ func controllerCommand() *cobra.Command {
 	c.classes.register(flags)
 	c.externalSecrets.register(flags)
 	c.sealed.register(flags)
+	c.synced.register(flags)
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file, in place of KUBECONFIG or the pod's service account")
 	flags.StringSliceVar(&c.namespaces, "namespaces", nil, "serve only these namespaces, and no cluster-wide kind, so that Roles are enough")
 	flags.BoolVar(&c.lendIdentity, "lend-identity", false, "let namespaced stores use the controller's own cloud identity")

@@ -31,6 +31,7 @@ func otherFamilies() []family {
 		externalSecretsFamily(),
 		sealedFamily(),
 		providerClassFamily(),
+		syncedFamily(),
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // lookupWork is what each value that is looked up takes off the work done so far.
 // Such templates gather their output in a variable, and copy it in every round.
-const lookupWork = 128 << 10
+const lookupWork = 256 << 10
 
 // A World answers the questions of a template that looks values up.
 type World interface {
@@ -88,13 +88,13 @@ var lookupLibrary = sync.OnceValue(func() map[string]function {
 	all := map[string]function{}
 	for name, call := range map[string]any{
 		"getSecretValue": lookUp, "getSecretValueMap": lookUpMap, "filterByTagKey": filterByTagKey,
-		"index": indexTags, "slice": slice, "len": length,
+		"index": indexTags, "slice": slice, "len": length, "printf": printfPresent, // which pays for itself
 		"eq": eq, "ne": ne, "lt": ordered(-1, -1), "le": ordered(-1, 0), "gt": ordered(1, 1), "ge": ordered(0, 1),
 	} {
 		all[name] = function{call: call, ours: true, shallow: true}
 	}
 	for name, call := range map[string]any{
-		"base64": toBase64, "indent": indent, "printf": printfPresent, "print": present(fmt.Sprint), "println": present(fmt.Sprintln),
+		"base64": toBase64, "indent": indent, "print": present(fmt.Sprint), "println": present(fmt.Sprintln),
 		"html": present(template.HTMLEscaper), "js": present(template.JSEscaper), "urlquery": present(template.URLQueryEscaper),
 	} {
 		all[name] = function{call: call, ours: true}

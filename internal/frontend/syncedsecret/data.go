@@ -1,0 +1,71 @@
+package syncedsecret
+
+import (
+	"fmt"
+
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+// sources come in the order in which kube-secret-syncer lets one win over another.
+func (r reader) sources(spec spec) (sources []plan.Source, _ error) {
+	if ref := spec.DataFrom.SecretRef; ref != nil {
+		sources = append(sources, plan.Source{Field: "spec.dataFrom.secretRef", Extract: true, Ref: store.Ref{Name: ref.Name}})
+	}
+	for i, entry := range spec.Data {
+		given, err := r.sourcesOf(fmt.Sprintf("spec.data[%d]", i), entry)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, given...)
+	}
+	for i := range sources {
+		if err := r.connect(&sources[i]); err != nil {
+			return nil, err
+		}
+	}
+	return sources, nil
+}
+
+func (r reader) sourcesOf(field string, entry entry) (sources []plan.Source, _ error) {
+	add := func(part string, source plan.Source) {
+		source.Field, source.Key = field+part, entry.Name
+		sources = append(sources, source)
+	}
+	from := entry.ValueFrom
+	if entry.Value != nil {
+		add("", plan.Source{Compute: func() (secret.Value, error) { return secret.New(*entry.Value), nil }})
+	}
+	if ref := from.SecretRef; ref != nil {
+		add(".valueFrom.secretRef", plan.Source{Ref: store.Ref{Name: ref.Name}})
+	}
+	if ref := from.SecretKeyRef; ref != nil {
+		if ref.Key == "" {
+			return nil, plan.Problemf(plan.InvalidSpec, field+".valueFrom.secretKeyRef.key", "it is empty").
+				Curef("name a member, or take the whole value with secretRef")
+		}
+		add(".valueFrom.secretKeyRef", plan.Source{Ref: store.Ref{Name: ref.Name}, Property: ref.Key})
+	}
+	if from.Template != nil {
+		add(".valueFrom.template", plan.Source{Lookup: &plan.Lookup{Text: *from.Template, Listing: r.listing}})
+	}
+	return sources, nil
+}
+
+// connect says where a source reads, and which tag it must find there.
+func (r reader) connect(source *plan.Source) (err error) {
+	if source.Compute != nil {
+		return nil
+	}
+	if source.Lookup == nil && source.Ref.Name == "" {
+		return plan.Problemf(plan.InvalidSpec, source.Field+".name", "it is empty").Curef("give a secret's name or ARN")
+	}
+	source.Store = r.values
+	// kube-secret-syncer looks at no tag for a single member or a template.
+	whole := source.Lookup == nil && source.Property == ""
+	if r.permit != nil && (whole || r.requireTags) {
+		source.Permit, err = r.permit()
+	}
+	return plan.At(source.Field, err)
+}
