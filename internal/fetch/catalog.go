@@ -22,6 +22,8 @@ type catalog struct {
 	// sorted is nil when records has gained or lost a name.
 	sorted    []string
 	removedAt time.Time
+	// tombstones holds when each was last listed, for as long as listings have it.
+	tombstones map[string]time.Time
 	// checker holds the direct reads of the names that listings have left out.
 	checker *Consumer
 
@@ -58,7 +60,7 @@ type change struct {
 func newCatalog(listing *item) *catalog {
 	checker := listing.session.fetcher.Consumer("", func() {})
 	checker.lane = refreshLane
-	return &catalog{listing: listing, records: map[string]*record{}, checker: checker}
+	return &catalog{listing: listing, records: map[string]*record{}, tombstones: map[string]time.Time{}, checker: checker}
 }
 
 // nextPage returns the token of the page to ask for.
@@ -72,7 +74,7 @@ func (c *catalog) nextPage(now time.Time) string {
 func (c *catalog) add(page store.Page) {
 	for _, entry := range page.Entries {
 		if entry.Deleted {
-			c.remove(entry.Name)
+			c.bury(entry)
 		} else {
 			c.put(entry)
 		}
@@ -110,7 +112,16 @@ func (c *catalog) selected() bool {
 	return false
 }
 
+func (c *catalog) bury(entry store.Entry) {
+	c.remove(entry.Name)
+	if c.tombstones[entry.Name].IsZero() { // an output may remember a name that the catalog has not
+		c.changes = append(c.changes, change{entry.Name, entry.Tags})
+	}
+	c.tombstones[entry.Name] = c.began
+}
+
 func (c *catalog) put(entry store.Entry) {
+	delete(c.tombstones, entry.Name)
 	r := c.records[entry.Name]
 	if r == nil {
 		r = &record{tags: entry.Tags}
@@ -136,6 +147,7 @@ func (c *catalog) remove(name string) {
 
 func (c *catalog) finish() {
 	c.complete = true
+	maps.DeleteFunc(c.tombstones, func(_ string, listedAt time.Time) bool { return !listedAt.Equal(c.began) })
 	c.checker.begin(time.Time{})
 	selected := c.selected()
 	for name, r := range c.records {
@@ -203,6 +215,7 @@ func (c *catalog) refuse(failure *store.Error) {
 
 func (c *catalog) clear() {
 	clear(c.records)
+	clear(c.tombstones)
 	c.sorted, c.changes, c.revised, c.token, c.removedAt = nil, nil, nil, "", time.Now()
 }
 

@@ -136,7 +136,9 @@ func (c *Consumer) judge(f filter, known *catalog, name string, member bool) (bo
 		return false, nil // the listing's word is all there is
 	}
 	_, err = look(store.Ref{Name: name}, forAnswer)
-	return !isFailure(err, store.NotFound), nil
+	// For an identity that may only list, a tombstone is all the proof there is.
+	buried := isFailure(err, store.Denied) && !known.tombstones[name].IsZero()
+	return !buried && !isFailure(err, store.NotFound), nil
 }
 
 func isFailure(err error, failure store.Failure) bool {
