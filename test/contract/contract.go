@@ -47,7 +47,7 @@ type Harness struct {
 	Settle time.Duration
 
 	// Requests counts the requests that the store got, and Logins the logins.
-	// Only differences are used, and none of Requests spans a login.
+	// Only differences are used, and Requests may count logins too.
 	Requests, Logins func() int
 	// Deny takes away the right to read one name.
 	Deny func(t *testing.T, name string)
@@ -90,6 +90,7 @@ var cases = []struct {
 	{"Listing", (*suite).listing},
 	{"Paging", (*suite).paging},
 	{"Concurrency", (*suite).concurrency},
+	{"FanOut", (*suite).fanOut},
 	{"Denial", (*suite).denial},
 	{"Expiry", (*suite).expiry},
 	{"Throttling", (*suite).throttling},

@@ -7,11 +7,16 @@ import (
 	"cistern.dev/cistern/internal/store"
 )
 
-// Answers are the results of a batch call, by the id that was sent.
-type Answers map[string]store.Result
+// Answers are the results of a batch call, by the id that each seems to be for.
+type Answers map[string][]store.Result
+
+// Add notes a result.
+func (a Answers) Add(id string, value store.Value, err error) {
+	a[id] = append(a[id], store.Result{Value: value, Err: err})
+}
 
 // Batch is [store.Batcher.ReadBatch] around one call that takes prefixed names.
-// Silence about a name proves nothing, so such a name is read alone.
+// A name that got no answer, or more than one, is read alone.
 func (s *Session) Batch(
 	ctx context.Context, single store.Reader, prefix string, names []string, call func(ids []string) (Answers, error),
 ) ([]store.Result, error) {
@@ -30,8 +35,8 @@ func (s *Session) Batch(
 		return nil, err
 	}
 	for i, name := range names {
-		if answer, answered := answers[prefix+name]; answered {
-			results[i] = answer
+		if found := answers[prefix+name]; len(found) == 1 {
+			results[i] = found[0]
 		} else if results[i].Err == nil {
 			results[i] = readAlone(ctx, single, name)
 		}

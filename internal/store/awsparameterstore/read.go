@@ -101,28 +101,20 @@ func (r *reader) ReadBatch(ctx context.Context, names []string) ([]store.Result,
 // match pairs ids with answers, which come sorted and do not say how they were
 // asked for. It tries the ARN before the name, which another account may share.
 func (r *reader) match(ids []string, out *ssm.GetParametersOutput) awsauth.Answers {
-	answers, doubtful := awsauth.Answers{}, []string{}
+	answers := awsauth.Answers{}
 	for _, parameter := range out.Parameters {
 		for _, base := range []*string{parameter.ARN, parameter.Name} {
-			id := aws.ToString(base) + aws.ToString(parameter.Selector)
-			if !slices.Contains(ids, id) {
-				continue
+			if id := aws.ToString(base) + aws.ToString(parameter.Selector); slices.Contains(ids, id) {
+				value, err := r.value(id, &parameter)
+				answers.Add(id, value, err)
+				break
 			}
-			if _, twice := answers[id]; twice {
-				doubtful = append(doubtful, id)
-			}
-			value, err := r.value(id, &parameter)
-			answers[id] = store.Result{Value: value, Err: err}
-			break
 		}
-	}
-	for _, id := range doubtful {
-		delete(answers, id)
 	}
 	for _, id := range out.InvalidParameters {
 		// An ARN also lands here when the call cannot take it, which only a single read tells.
 		if !strings.HasPrefix(id, awsauth.ARNPrefix) {
-			answers[id] = store.Result{Err: awsauth.Coded("ssm:GetParameters", "ParameterNotFound", "")}
+			answers.Add(id, store.Value{}, awsauth.Coded("ssm:GetParameters", "ParameterNotFound", ""))
 		}
 	}
 	return answers

@@ -30,7 +30,7 @@ func (r *reader) match(ids []string, out *secretsmanager.BatchGetSecretValueOutp
 		if id, sure := askedAs(ids, entry); sure {
 			r.Learn(id, entry.ARN)
 			value, err := value(entry.SecretString, entry.SecretBinary, entry.VersionId)
-			answers[id] = store.Result{Value: value, Err: err}
+			answers.Add(id, value, err)
 		}
 	}
 	for _, item := range out.Errors {
@@ -38,7 +38,7 @@ func (r *reader) match(ids []string, out *secretsmanager.BatchGetSecretValueOutp
 		if err == nil {
 			err = store.Errorf(store.Unavailable, "AWS failed to read this secret")
 		}
-		answers[aws.ToString(item.SecretId)] = store.Result{Err: err}
+		answers.Add(aws.ToString(item.SecretId), store.Value{}, err)
 	}
 	return answers
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,15 +84,18 @@ func TestBatchKeepsNamesakesOfTwoAccountsApart(t *testing.T) {
 func TestBatchReadsWhatItCannotPlaceAlone(t *testing.T) {
 	sim := simulator.Serve(t)
 	sim.Put("db", "value")
+	// Without its random end, this secret's ARN is the full one of db.
+	arn := sim.ARN("db")
+	lookalike := arn[strings.LastIndex(arn, ":")+1:]
+	sim.Put(lookalike, "other")
 	spent := 0
 	ctx := store.WithBudget(t.Context(), func(context.Context) error { spent++; return nil })
 
-	// Both answers look the same, so neither is known to be the name's.
-	results, err := open(t).(store.Batcher).ReadBatch(ctx, []string{"db", sim.ARN("db")})
-	if err != nil || results[0].Value.Data.Text() != "value" || results[1].Value.Data.Text() != "value" {
+	results, err := open(t).(store.Batcher).ReadBatch(ctx, []string{arn, lookalike})
+	if err != nil || results[0].Value.Data.Text() != "value" || results[1].Value.Data.Text() != "other" {
 		t.Errorf("got %v, %v", results, err)
 	}
-	if alone := sim.Calls(simulator.GetSecretValue); alone != 1 || spent != 1 {
+	if alone := sim.Calls(simulator.GetSecretValue); alone != 2 || spent != 2 {
 		t.Errorf("read %d alone and paid for %d", alone, spent)
 	}
 }

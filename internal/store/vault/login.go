@@ -63,7 +63,7 @@ func (r *reader) logIn(ctx context.Context) (*token, error) {
 		return nil, store.Errorf(store.Unauthenticated, "Vault refused the login at auth/%s; %s", r.config.Auth.Mount, loginCure(got))
 	case got.status != http.StatusOK:
 		return nil, got.trouble()
-	case got.says("MFA"):
+	case got.Auth.Token == "" && got.says("MFA"):
 		return nil, store.Errorf(store.Unauthenticated, "the login asks for a second factor; use a method that does not")
 	case !isToken(got.Auth.Token):
 		return nil, errUnusable()
