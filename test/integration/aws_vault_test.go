@@ -41,14 +41,14 @@ func TestTheAPIServerJudgesAWSAndVaultStores(t *testing.T) {
 
 	const key, server = "{name: a, key: b}", "address: 'https://vault.example.com', "
 	for spec, want := range map[string]string{
-		"awsSecretsManager: {region: 'example.com/'}":                                                                 "a region such as",
-		"awsSecretsManager: {region: eu-west-1, assumeRoles: [{roleARN: reader}]}":                                    "an ARN such as",
+		"awsSecretsManager: {region: 'example.com/'}":                                                                          "a region such as",
+		"awsSecretsManager: {region: eu-west-1, assumeRoles: [{roleARN: reader}]}":                                             "an ARN such as",
 		"awsParameterStore: {region: eu-west-1, serviceAccount: {name: a}, accessKey: {id: " + key + ", secret: " + key + "}}": "at most one of",
-		"vault: {address: 'vault:8200', auth: {token: " + key + "}}":                                                  "a URL such as",
-		"vault: {" + server + "auth: {}}":                                                                             "exactly one of token",
-		"vault: {" + server + "auth: {cert: {}}}":                                                                     "needs clientCertificate",
-		"vault: {" + server + "auth: {jwt: {role: a}}}":                                                               "exactly one of serviceAccount",
-		"vault: {" + server + "ca: {}, auth: {token: " + key + "}}":                                                   "exactly one of pem",
+		"vault: {address: 'vault:8200', auth: {token: " + key + "}}":                                                           "a URL such as",
+		"vault: {" + server + "auth: {}}":                                                                                      "exactly one of token",
+		"vault: {" + server + "auth: {cert: {}}}":                                                                              "needs clientCertificate",
+		"vault: {" + server + "auth: {jwt: {role: a}}}":                                                                        "exactly one of serviceAccount",
+		"vault: {" + server + "ca: {}, auth: {token: " + key + "}}":                                                            "exactly one of pem",
 	} {
 		err := r.TryApply(namespace, "apiVersion: cistern.dev/v1\nkind: Store\nmetadata: {name: bad}\nspec: {"+spec+"}")
 		if err == nil || !strings.Contains(err.Error(), want) {
