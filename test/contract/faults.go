@@ -52,7 +52,7 @@ func (s *suite) expiry() {
 func (s *suite) throttling() {
 	s.need(s.Throttle != nil, "way to throttle")
 	s.during(func() func() { return s.Throttle(s.t) }, func(m method) {
-		if wait := s.fails(m, store.Throttled).RetryAfter; wait != s.RetryAfter {
+		if wait := s.fails(m, store.Throttled); wait != s.RetryAfter {
 			s.t.Errorf("%s: RetryAfter is %v, want %v", m.name, wait, s.RetryAfter)
 		}
 	})
@@ -105,7 +105,7 @@ func (s *suite) during(fault func() (restore func()), check func(method)) {
 
 // fails checks that a method is not retried, and that its error holds no value
 // and is the same each time.
-func (s *suite) fails(m method, want store.Failure) *store.Error {
+func (s *suite) fails(m method, want store.Failure) (retryAfter time.Duration) {
 	s.t.Helper()
 	var errs [2]error
 	for i := range errs {
@@ -123,5 +123,5 @@ func (s *suite) fails(m method, want store.Failure) *store.Error {
 	if errs[0].Error() != errs[1].Error() {
 		s.t.Errorf("%s tells one fault in two ways: %q and %q", m.name, errs[0], errs[1])
 	}
-	return store.AsError(errs[0])
+	return store.AsError(errs[0]).RetryAfter
 }

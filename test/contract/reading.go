@@ -76,7 +76,7 @@ func (s *suite) metadata() {
 		s.put(ref.Name, "not for metadata", tags)
 		s.eventually(func() error {
 			value, err := s.reader.Read(s.t.Context(), ref)
-			if err == nil && !(maps.Equal(value.Tags, tags) && value.Data.Equal(store.Described(tags).Data)) {
+			if err == nil && (!maps.Equal(value.Tags, tags) || !value.Data.Equal(store.Described(tags).Data)) {
 				err = fmt.Errorf("got the tags %v and %q, want %v", value.Tags, value.Data.Text(), tags)
 			}
 			return err

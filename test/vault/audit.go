@@ -58,7 +58,7 @@ func (c *Counts) add(operation, path string) {
 	switch {
 	case path == "auth/token/renew-self":
 		c.Renewals++
-	case path == "auth/token/lookup-self", strings.HasPrefix(path, "sys/"):
+	case path == "auth/token/lookup-self", strings.HasPrefix(path, "sys/internal/ui/mounts/"):
 		c.Lookups++
 	case strings.HasPrefix(path, "auth/") && strings.Contains(path, "/login"):
 		c.Logins++

@@ -15,16 +15,14 @@ func (a Answers) Add(id string, value store.Value, err error) {
 	a[id] = append(a[id], store.Result{Value: value, Err: err})
 }
 
-// Batch is [store.Batcher.ReadBatch] around one call that takes prefixed names.
+// Batch is [store.Batcher.ReadBatch] around one call.
 // A name that got no answer, or more than one, is read alone.
-func (s *Session) Batch(
-	ctx context.Context, single store.Reader, prefix string, names []string, call func(ids []string) (Answers, error),
-) ([]store.Result, error) {
+func (s *Session) Batch(ctx context.Context, single store.Reader, names []string, call func(ids []string) (Answers, error)) ([]store.Result, error) {
 	results := make([]store.Result, len(names))
 	var ids []string
 	for i, name := range names {
-		if results[i].Err = s.CheckName(prefix + name); results[i].Err == nil && !slices.Contains(ids, prefix+name) {
-			ids = append(ids, prefix+name)
+		if results[i].Err = s.CheckName(name); results[i].Err == nil && !slices.Contains(ids, name) {
+			ids = append(ids, name)
 		}
 	}
 	if len(ids) == 0 {
@@ -35,7 +33,7 @@ func (s *Session) Batch(
 		return nil, err
 	}
 	for i, name := range names {
-		if found := answers[prefix+name]; len(found) == 1 {
+		if found := answers[name]; len(found) == 1 {
 			results[i] = found[0]
 		} else if results[i].Err == nil {
 			results[i] = readAlone(ctx, single, name)

@@ -20,12 +20,11 @@ const (
 )
 
 // Scope is the deepest path that the prefix has whole, and empty for all parameters.
-func (r *reader) Scope(prefix string) string {
-	full := r.prefix + prefix
-	if !strings.HasPrefix(full, "/") {
+func (*reader) Scope(prefix string) string {
+	if !strings.HasPrefix(prefix, "/") {
 		return ""
 	}
-	return full[:strings.LastIndex(full, "/")]
+	return prefix[:strings.LastIndex(prefix, "/")]
 }
 
 // List prefers DescribeParameters, whose pages are five times as long. IAM
@@ -63,7 +62,7 @@ func (r *reader) describePage(ctx context.Context, scope string, next *string) (
 	}
 	page := newPage(described, out.NextToken)
 	for _, parameter := range out.Parameters {
-		r.add(&page, parameter.Name, revision(parameter.Version, parameter.LastModifiedDate))
+		page.Entries = append(page.Entries, store.Entry{Name: aws.ToString(parameter.Name), Revision: revision(parameter.Version, parameter.LastModifiedDate)})
 	}
 	return page, nil
 }
@@ -77,7 +76,7 @@ func (r *reader) pathPage(ctx context.Context, scope string, next *string) (stor
 	}
 	page := newPage(byPath, out.NextToken)
 	for _, parameter := range out.Parameters {
-		r.add(&page, parameter.Name, revision(parameter.Version, parameter.LastModifiedDate))
+		page.Entries = append(page.Entries, store.Entry{Name: aws.ToString(parameter.Name), Revision: revision(parameter.Version, parameter.LastModifiedDate)})
 	}
 	return page, nil
 }
@@ -87,10 +86,4 @@ func newPage(call string, next *string) store.Page {
 		return store.Page{}
 	}
 	return store.Page{Next: call + *next}
-}
-
-func (r *reader) add(page *store.Page, fullName *string, revision string) {
-	if name, ours := strings.CutPrefix(aws.ToString(fullName), r.prefix); ours && name != "" {
-		page.Entries = append(page.Entries, store.Entry{Name: name, Revision: revision})
-	}
 }

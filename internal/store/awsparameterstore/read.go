@@ -21,7 +21,6 @@ type reader struct {
 	*awsauth.Session
 
 	client *ssm.Client
-	prefix string
 	// listsByPath is set while the identity is known to be denied DescribeParameters.
 	listsByPath atomic.Bool
 }
@@ -39,7 +38,7 @@ func split(id string) (base, selector string) {
 }
 
 func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
-	id := r.prefix + ref.Name
+	id := ref.Name
 	if err := r.CheckName(id); err != nil {
 		return store.Value{}, err
 	}
@@ -89,7 +88,7 @@ func (r *reader) describe(ctx context.Context, id string) (store.Value, error) {
 }
 
 func (r *reader) ReadBatch(ctx context.Context, names []string) ([]store.Result, error) {
-	return r.Batch(ctx, r, r.prefix, names, func(ids []string) (awsauth.Answers, error) {
+	return r.Batch(ctx, r, names, func(ids []string) (awsauth.Answers, error) {
 		out, err := r.client.GetParameters(ctx, &ssm.GetParametersInput{Names: ids, WithDecryption: new(true)})
 		if err != nil {
 			return nil, awsauth.Error("ssm:GetParameters", err)

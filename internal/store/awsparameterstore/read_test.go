@@ -17,8 +17,8 @@ import (
 
 const arnPrefix = "arn:aws:ssm:" + region + ":" + moto.Account + ":parameter"
 
-func open(t *testing.T, prefix string) store.Reader {
-	return contract.Open(t, awsparameterstore.Config{Region: region, Prefix: prefix}, store.Env{})
+func open(t *testing.T) store.Reader {
+	return contract.Open(t, awsparameterstore.Config{Region: region}, store.Env{})
 }
 
 func TestTypesVersionsLabelsAndARNs(t *testing.T) {
@@ -30,7 +30,7 @@ func TestTypesVersionsLabelsAndARNs(t *testing.T) {
 		t.Fatal(err)
 	}
 	put(t, client, types.ParameterTypeSecureString, "/kinds/db", "new", nil)
-	reader := open(t, "")
+	reader := open(t)
 
 	want := map[string]string{
 		"flat": "plain", "/kinds/list": "a,b, c", "/kinds/db": "new", "/kinds/db:1": "old", "/kinds/db:stable": "old", arnPrefix + "/kinds/db": "new",
@@ -53,7 +53,6 @@ func TestTypesVersionsLabelsAndARNs(t *testing.T) {
 	contract.Reads(t, reader, store.Ref{Name: "/kinds/db", Version: "stable"}, "old")
 	contract.Reads(t, reader, store.Ref{Name: arnPrefix + "/kinds/db", Version: "1"}, "old")
 	contract.Reads(t, reader, store.Ref{Name: "/kinds/db:1", Metadata: true}, `{"env":"prod"}`)
-	contract.Reads(t, open(t, "/kinds/"), store.Ref{Name: "db"}, "new")
 	_, err = reader.Read(t.Context(), store.Ref{Name: "/kinds/db:1", Version: "2"})
 	contract.Fails(t, err, store.Invalid, "only one")
 }
@@ -62,7 +61,7 @@ func TestTypesVersionsLabelsAndARNs(t *testing.T) {
 func TestABatchTellsVersionsApartBySelector(t *testing.T) {
 	_, _, front := onMoto(t)
 	front.Answer(http.StatusOK, `{"Parameters": [{"Name": "/db", "Value": "new"}, {"Name": "/db", "Selector": ":1", "Value": "old"}]}`)
-	results, err := open(t, "").(store.Batcher).ReadBatch(t.Context(), []string{"/db:1", "/db"})
+	results, err := open(t).(store.Batcher).ReadBatch(t.Context(), []string{"/db:1", "/db"})
 	if err != nil || results[0].Value.Data.Text() != "old" || results[1].Value.Data.Text() != "new" || front.Requests() != 1 {
 		t.Errorf("%d requests gave %v, %v", front.Requests(), results, err)
 	}
@@ -72,11 +71,11 @@ func TestListingByPathWhenDescribingIsDenied(t *testing.T) {
 	client, rights, front := onMoto(t)
 	var want []string
 	for i := range 12 {
-		want = append(want, fmt.Sprintf("shop/deep/%02d", i))
-		put(t, client, types.ParameterTypeString, "/tree/"+want[i], "x", nil)
+		want = append(want, fmt.Sprintf("/tree/shop/deep/%02d", i))
+		put(t, client, types.ParameterTypeString, want[i], "x", nil)
 	}
 	put(t, client, types.ParameterTypeString, "/tree/other/x", "x", nil)
-	lister := open(t, "/tree/").(store.Lister)
+	lister := open(t).(store.Lister)
 
 	for _, round := range []struct {
 		denied   string
@@ -85,7 +84,7 @@ func TestListingByPathWhenDescribingIsDenied(t *testing.T) {
 		rights.denied.Store(&round.denied)
 		before, got := front.Requests(), []string{}
 		for token, more := "", true; more; more = token != "" {
-			page, err := lister.List(t.Context(), lister.Scope("shop/d"), token)
+			page, err := lister.List(t.Context(), lister.Scope("/tree/shop/d"), token)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -13,7 +13,7 @@ import (
 )
 
 func (r *reader) ReadBatch(ctx context.Context, names []string) ([]store.Result, error) {
-	return r.Batch(ctx, r, r.prefix, names, func(ids []string) (awsauth.Answers, error) {
+	return r.Batch(ctx, r, names, func(ids []string) (awsauth.Answers, error) {
 		out, err := r.client.BatchGetSecretValue(ctx, &secretsmanager.BatchGetSecretValueInput{SecretIdList: ids})
 		if err != nil {
 			return nil, awsauth.Error("secretsmanager:BatchGetSecretValue", err)

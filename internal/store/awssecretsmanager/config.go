@@ -20,9 +20,6 @@ type Config struct {
 	// Region defaults to the controller's AWS_REGION.
 	Region   string
 	Identity awsauth.Identity
-	// Prefix goes before every name. A listing shows only the names that have
-	// it, and without it.
-	Prefix string
 }
 
 // Traits implements [store.Config]. The rates leave most of the account's
@@ -48,5 +45,5 @@ func (c Config) Open(env store.Env) (store.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &reader{Session: session, client: secretsmanager.NewFromConfig(session.Config), prefix: c.Prefix}, nil
+	return &reader{Session: session, client: secretsmanager.NewFromConfig(session.Config)}, nil
 }

@@ -3,7 +3,6 @@ package awssecretsmanager
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
@@ -34,12 +33,11 @@ func (r *reader) List(ctx context.Context, _, token string) (store.Page, error) 
 	page := store.Page{Next: aws.ToString(out.NextToken)}
 	for _, listed := range out.SecretList {
 		r.Learn("", listed.ARN)
-		if name, ours := strings.CutPrefix(aws.ToString(listed.Name), r.prefix); ours && name != "" {
-			page.Entries = append(page.Entries, store.Entry{
-				Name: name, Tags: tags(listed.Tags), Revision: current(listed.SecretVersionsToStages), Deleted: listed.DeletedDate != nil,
-				ChangedAt: aws.ToTime(listed.LastChangedDate),
-			})
-		}
+		page.Entries = append(page.Entries, store.Entry{
+			Name: aws.ToString(listed.Name), Tags: tags(listed.Tags),
+			Revision: current(listed.SecretVersionsToStages), Deleted: listed.DeletedDate != nil,
+			ChangedAt: aws.ToTime(listed.LastChangedDate),
+		})
 	}
 	return page, nil
 }

@@ -19,11 +19,10 @@ type reader struct {
 	*awsauth.Session
 
 	client *secretsmanager.Client
-	prefix string
 }
 
 func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
-	id := r.prefix + ref.Name
+	id := ref.Name
 	if err := r.CheckName(id); err != nil {
 		return store.Value{}, err
 	}

@@ -125,21 +125,6 @@ func TestTheQuotaIsLearnedFromNamesAlone(t *testing.T) {
 	}
 }
 
-func TestPrefix(t *testing.T) {
-	sim := simulator.Serve(t)
-	sim.Put("prod/db", "prod")
-	sim.Put("db", "other")
-	reader := contract.Open(t, awssecretsmanager.Config{Prefix: "prod/"}, store.Env{})
-
-	contract.Reads(t, reader, store.Ref{Name: "db"}, "prod")
-	if results, err := reader.(store.Batcher).ReadBatch(t.Context(), []string{"db"}); err != nil || results[0].Value.Data.Text() != "prod" {
-		t.Errorf("the batch gave %v, %v", results, err)
-	}
-	if page, err := reader.(store.Lister).List(t.Context(), "", ""); err != nil || len(page.Entries) != 1 || page.Entries[0].Name != "db" {
-		t.Errorf("the listing is %v, %v", page, err)
-	}
-}
-
 func TestWhatAnswersMean(t *testing.T) {
 	front := contract.NewFront(t, nil)
 	simulator.Use(t, front.URL)
