@@ -107,6 +107,10 @@ func (c *consumer) rideOut(err error, wanted plan.Plan) error {
 }
 
 func (c *consumer) writeSecret(ctx context.Context, object *frontend.Object, wanted plan.Plan, outcome *plan.Outcome) error {
+	if wanted.Refresh.Settled && wanted.Secret.Unguarded {
+		outcome.Secret = wanted.Secret.Name
+		return nil
+	}
 	// An object that was served before may well have a Secret that is no output yet.
 	thorough := c.collided || c.revision == 0 && object.Reported()
 	target, err := c.engine.secrets.Open(ctx, ownerOf(object), object.Namespace, wanted.Secret, thorough)

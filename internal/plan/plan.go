@@ -95,6 +95,8 @@ type Secret struct {
 	DeleteIfEmpty bool
 	// KeepIfEmpty leaves the Secret as it is, or absent, when there are no files.
 	KeepIfEmpty bool
+	// Unguarded lets others edit or delete the Secret while Refresh.Settled.
+	Unguarded bool
 
 	Claim Claim
 	// ClaimExisting, if set, replaces Claim for a Secret that exists. It is how

@@ -51,8 +51,9 @@ func TestExternalSecretTakeover(t *testing.T) {
 	for _, key := range []string{"a", "b"} {
 		r.served("merge-"+key, "data: [{secretKey: "+key+", remoteRef: {key: v}}], refreshPolicy: OnChange, target: {name: shared, creationPolicy: Merge}", "shared", false, key, "old")
 	}
+	r.served("orphan", esoKey("v")+", target: {creationPolicy: Orphan}", "orphan", false, "k", "current")
 	before := map[string]*corev1.Secret{}
-	for _, name := range []string{"same", "once", "on-change", "shared"} {
+	for _, name := range []string{"same", "once", "orphan", "shared"} {
 		before[name] = rig.Must(r.secret(name).Read())(t)
 	}
 
@@ -72,6 +73,7 @@ func TestExternalSecretTakeover(t *testing.T) {
 	if writes := r.Proxy.Settle().Writes().To("/externalsecrets"); len(writes) > 0 {
 		t.Errorf("the takeover wrote %v", writes)
 	}
+	rig.Check(t, r.secret("on-change").Holds("k", "old"))
 	rig.Check(t, r.secret("shared").Holds("theirs", "kept", "a", "old", "b", "old"))
 
 	// What the original wrote is the object's own from here on.
@@ -81,7 +83,7 @@ func TestExternalSecretTakeover(t *testing.T) {
 	r.secret("on-change").Await("k", "current")
 	r.consumer("thief", esoKey("v")+", target: {name: once}").AwaitProblem(esoFailed, "belongs to ExternalSecret/once")
 
-	for _, name := range []string{"same", "once", "on-change", "merge-a", "merge-b"} {
+	for _, name := range []string{"same", "once", "on-change", "orphan", "merge-a", "merge-b"} {
 		consumer := r.Object(esoAPI, "ExternalSecret", r.ns, name)
 		consumer.Delete()
 		r.awaitGone(consumer)

@@ -16,6 +16,7 @@ func TestExternalSecretRefreshPolicies(t *testing.T) {
 		"periodic": "refreshPolicy: Periodic", "allowed": "syncWindows: {kind: allow, " + always + "}",
 		"once": "refreshPolicy: CreatedOnce", "zero": "refreshInterval: 0s", "on-change": "refreshPolicy: OnChange",
 		"denied": "syncWindows: {kind: deny, " + always + "}", "immutable": "target: {immutable: true}",
+		"seed": "refreshPolicy: CreatedOnce, target: {creationPolicy: Orphan}",
 	} {
 		consumers[name] = r.consumer(name, esoKey("v")+", "+spec)
 	}
@@ -58,7 +59,8 @@ func TestExternalSecretRefreshPolicies(t *testing.T) {
 	r.Proxy.Settle()
 	hold("1", "once", "zero")
 
-	// What is made once is made again if it is lost or edited.
+	// What is made once is made again if it is lost or edited, unless it is an orphan.
+	r.secret("seed").Put("k", "rotated by its user")
 	r.secret("once").Delete()
 	r.secret("zero").Put("k", "edited")
 	r.secret("immutable").Delete()
@@ -70,6 +72,7 @@ func TestExternalSecretRefreshPolicies(t *testing.T) {
 	consumers["periodic"].AwaitProblem(esoFailed, "no ClusterSecretStore")
 	r.Proxy.Settle()
 	consumers["once"].AwaitReady()
+	hold("rotated by its user", "seed")
 	r.secret("once").Delete()
 	consumers["once"].AwaitProblem(esoFailed, "no ClusterSecretStore")
 }

@@ -84,7 +84,7 @@ func consumers() frontend.Kind {
 }
 
 func TestProvidersBecomeConfigs(t *testing.T) {
-	key := func(address string) secret.Value { return secret.New(address) }
+	key := secret.New[string]
 	account := store.ServiceAccount{Namespace: "shop", Name: "sa"}
 	server := func(config vault.Config) vault.Config {
 		config.Address, config.TrimMount, config.SystemTags = "https://v", true, true
@@ -187,23 +187,23 @@ func after(object *frontend.Object, outcome plan.Outcome) (*frontend.Object, fro
 }
 
 func TestSyncWindows(t *testing.T) {
-	monday := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
+	at := func(hour int) time.Time { return time.Date(2024, 1, 1, hour, 0, 0, 0, time.UTC) } // a Monday
 	const nights = `windows: [{schedule: "0 22 * * *", duration: 8h}, {schedule: "0 12 * * 1", duration: 1h}]`
 	for _, c := range []struct {
 		kind        string
-		hour, until time.Duration
+		hour, until int
 		settled     bool
 	}{
 		{"allow", 1, 6, false}, {"allow", 6, 12, true}, {"allow", 12, 13, false}, {"allow", 13, 22, true}, {"deny", 22, 30, true}, {"deny", 7, 12, false},
 	} {
-		w := world{provider: anyFake, now: monday.Add(c.hour * time.Hour).In(time.FixedZone("", 5*3600))}
+		w := world{provider: anyFake, now: at(c.hour).In(time.FixedZone("", 5*3600))}
 		fresh := consumerOf(fmt.Sprintf("%s, syncWindows: {kind: %s, %s}", oneKey, c.kind, nights))
 		if planned, err := consumers().Plan(fresh, w); err != nil || planned.Refresh.Settled {
 			t.Errorf("%+v: a first delivery waits for a window, or: %v", c, err)
 		}
-		delivered, _ := after(fresh, plan.Outcome{Secret: "app", Delivered: true, Now: monday})
+		delivered, _ := after(fresh, plan.Outcome{Secret: "app", Delivered: true, Now: at(0)})
 		planned, _ := consumers().Plan(delivered, w)
-		if got := planned.Refresh; got.Settled != c.settled || !got.Replan.Equal(monday.Add(c.until*time.Hour)) {
+		if got := planned.Refresh; got.Settled != c.settled || !got.Replan.Equal(at(c.until)) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}

@@ -45,6 +45,7 @@ func (t *translation) secret(object *frontend.Object) *plan.Secret {
 		Immutable:     target.Immutable,
 		KeepIfEmpty:   keeps,
 		DeleteIfEmpty: deletion == "Delete" && claim.Own,
+		Unguarded:     creation == "Orphan",
 		Claim:         claim,
 		ClaimExisting: func(existing metav1.Object) plan.Claim {
 			claim := claim
