@@ -107,12 +107,19 @@ func (l *lookup) describe(versions bool) (failure error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.listed)) {
 		entry, err := catalog.Entry(l.source.Lookup.Listing, name, versions)
+		if err != nil && !errors.Is(err, plan.ErrPending) && !isMissing(err) {
+			// The listing has lost the name. Who reads may know more than who lists.
+			if _, direct := l.readPermitted(l.source, store.Ref{Name: name}); isMissing(direct) || errors.Is(direct, plan.ErrPending) {
+				err = direct
+			}
+		}
 		if isMissing(err) {
 			delete(l.listed, name)
-			continue
+		} else if err != nil {
+			failure = graver(failure, about(quote(name), err))
+		} else {
+			l.listed[name] = sandbox.Listed{Tags: entry.Tags, CurrentVersionID: entry.Revision, UpdatedAt: entry.ChangedAt.UTC()}
 		}
-		failure = graver(failure, err)
-		l.listed[name] = sandbox.Listed{Tags: entry.Tags, CurrentVersionID: entry.Revision, UpdatedAt: entry.ChangedAt.UTC()}
 	}
 	return failure
 }

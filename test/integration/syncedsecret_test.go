@@ -230,6 +230,19 @@ func TestSyncedSecretFollowsTagsAndVersions(t *testing.T) {
 	secret.Await("out", "a prod "+s.aws.Put("a", "1")+" false")
 	s.aws.Delete("a")
 	secret.Await("out", "")
+
+	// A purge leaves no tombstone. The reading role can tell; else a person has to.
+	s.aws.SetRole("reader", secretsmanager.Role{Policy: secretsmanager.AllowPrefix("mine/")})
+	s.put("mine/a", "1", "env", "mine")
+	s.put("theirs/a", "1", "env", "theirs")
+	object, secret := s.apply("envs", `{IAMRole: reader, data: [{name: out, valueFrom: {template: "{{ range .Secrets }}{{ .Tags.env }};{{ end }}"}}]}`)
+	secret.Await("out", "mine;theirs;")
+	s.aws.Purge("mine/a")
+	secret.Await("out", "theirs;")
+	s.aws.Purge("theirs/a")
+	object.AwaitProblem("PermissionDenied", "theirs/a", "DescribeSecret")
+	secret.Patch(`{"metadata":{"annotations":{"cistern.dev/stamp":null}}}`)
+	secret.Await("out", "")
 }
 
 func TestSyncedSecretRoles(t *testing.T) {
