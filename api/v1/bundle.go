@@ -52,6 +52,12 @@ type SecretBundleSpec struct {
 	// +kubebuilder:validation:MinItems=1
 	// +listType=set
 	DeliverAs []Delivery `json:"deliverAs,omitempty"`
+	// Workloads to restart when the content changes.
+	// +kubebuilder:validation:MaxItems=1000
+	// +listType=map
+	// +listMapKey=kind
+	// +listMapKey=name
+	Restart []WorkloadRef `json:"restart,omitempty"`
 }
 
 // A Delivery is a form in which keys are delivered.

@@ -28,6 +28,7 @@ type controller struct {
 	namespaces      []string
 	lendIdentity    bool
 	tenantEndpoints []string
+	restarts        restartFlags
 	metricsAddr     string
 	hub             hub
 	classes         classFlags
@@ -63,6 +64,7 @@ func controllerCommand() *cobra.Command {
 	c.logs.register(flags)
 	c.hub.register(flags)
 	c.classes.register(flags)
+	c.restarts.register(flags)
 	c.externalSecrets.register(flags)
 	c.sealed.register(flags)
 	c.synced.register(flags)
@@ -85,6 +87,9 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 		return err
 	}
 	if err := c.connect(logs); err != nil {
+		return err
+	}
+	if config.Restarts, err = c.restarts.parse(c.home); err != nil {
 		return err
 	}
 	c.registry = newRegistry()

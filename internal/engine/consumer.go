@@ -50,6 +50,10 @@ type memory struct {
 	members members
 	// collided says that a Secret which is not an output stood in the way.
 	collided bool
+	// origins holds what this pass has read, and compared says that the content
+	// has been held against the workloads' ledgers.
+	origins  []string
+	compared bool
 }
 
 func (k key) id() string { return k.kind.Name + "/" + k.name.Namespace + "/" + k.name.Name }

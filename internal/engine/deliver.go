@@ -135,6 +135,9 @@ func (c *consumer) writeSecret(ctx context.Context, object *frontend.Object, wan
 	if !c.owned() {
 		return plan.ErrPending
 	}
+	if err := c.enroll(ctx, object, wanted, target, delivery.Files); err != nil {
+		return err
+	}
 	if err := target.Write(ctx, delivery); err != nil {
 		c.collided = true
 		return c.awaitSecret(target, wanted.Secret.Name, err)

@@ -21,6 +21,7 @@ import (
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sink/kubesecret"
+	"cistern.dev/cistern/internal/sink/rollout"
 )
 
 // Config is what an Engine is made of.
@@ -36,7 +37,9 @@ type Config struct {
 	Owns func(id string) bool
 	// SawVolume, if set, is called whenever a plan lets pods mount its files.
 	SawVolume func()
-	Log       *slog.Logger
+	// Restarts is nil unless workloads are to be restarted.
+	Restarts *rollout.Options
+	Log      *slog.Logger
 }
 
 // Work goes in order of urgency.
@@ -57,6 +60,7 @@ type Engine struct {
 	discovery  *kube.Discovery
 	references *kube.References
 	secrets    *kubesecret.Sink
+	restarts   *rollout.Sink
 	kinds      map[string]*served
 	working    atomic.Bool
 
@@ -76,6 +80,7 @@ func New(ctx context.Context, config Config) *Engine {
 		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[*consumer](20*time.Millisecond, 30*time.Second)
 	})
 	e.secrets = kubesecret.New(config.Client, config.Namespaces, e.outputTouched)
+	e.restarts = e.newRestarts()
 	for _, kind := range config.Kinds {
 		if !kind.Cluster || len(config.Namespaces) == 0 {
 			e.kinds[kind.Name] = newServed(e, kind)
@@ -89,6 +94,9 @@ func (e *Engine) Run() {
 	var running sync.WaitGroup
 	running.Go(func() { e.discovery.Run(e.ctx) })
 	running.Go(func() { e.secrets.Run(e.ctx) })
+	if e.restarts != nil {
+		running.Go(func() { e.restarts.Run(e.ctx) })
+	}
 	for _, kind := range e.kinds {
 		running.Go(func() { kind.follow(e.ctx) })
 	}

@@ -20,6 +20,7 @@ func (c *consumer) reconcile(ctx context.Context) error {
 	defer c.begin()()
 	objects, object := c.kind.current(), c.kind.get(c.name)
 	if object == nil || objects == nil || c.engine.isRetired(c) || !c.owned() {
+		c.unfollow(ctx)
 		c.memory = memory{}
 		c.engine.retire(c)
 		return nil
@@ -37,6 +38,7 @@ func (c *consumer) reconcile(ctx context.Context) error {
 		c.wakeAt(wanted.Refresh.Replan)
 		err = c.carryOut(ctx, object, wanted, &outcome)
 	}
+	unrestarted := c.restart(ctx, object, wanted, &outcome)
 	switch {
 	case errors.Is(err, plan.ErrPending), ctx.Err() != nil:
 		return nil
@@ -48,7 +50,7 @@ func (c *consumer) reconcile(ctx context.Context) error {
 	if outcome.Problem == nil || outcome.Problem.Reason != plan.APIError {
 		err = nil
 	}
-	return errors.Join(err, c.report(ctx, objects, object, outcome))
+	return errors.Join(err, unrestarted, c.report(ctx, objects, object, outcome))
 }
 
 func (c *consumer) carryOut(ctx context.Context, object *frontend.Object, wanted plan.Plan, outcome *plan.Outcome) error {

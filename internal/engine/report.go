@@ -52,21 +52,12 @@ func (c *consumer) report(ctx context.Context, objects *mirror, object *frontend
 
 // record does not try twice: the status says the same.
 func (c *consumer) record(ctx context.Context, object *frontend.Object, event frontend.Event, at metav1.Time) {
-	recorded := &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, GenerateName: strings.TrimRight(object.Name[:min(len(object.Name), 50)], ".-") + "-"},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID,
-		},
-		Type: corev1.EventTypeNormal, Reason: event.Reason, Message: event.Message,
-		Source: corev1.EventSource{Component: "cistern"}, Count: 1, FirstTimestamp: at, LastTimestamp: at,
-	}
+	about := corev1.ObjectReference{APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID}
+	kind := corev1.EventTypeNormal
 	if event.Warning {
-		recorded.Type = corev1.EventTypeWarning
+		kind = corev1.EventTypeWarning
 	}
-	if object.Namespace == "" {
-		recorded.Namespace = metav1.NamespaceDefault
-	}
-	if _, err := kube.Core[*corev1.Event](c.engine.Client, "events").Create(ctx, recorded); err != nil {
+	if err := c.engine.Client.Record(ctx, about, kind, event.Reason, event.Message, at); err != nil {
 		c.engine.Log.Debug("cannot record an Event", "object", c.id(), "error", err)
 	}
 }

@@ -180,6 +180,7 @@ func (c *consumer) renderMount(object *frontend.Object, rendering *Rendering) er
 		return err
 	}
 	c.heedToken(wanted.Refresh.Token)
+	c.heedRestarts()
 
 	v := &audited{values: c.values(s.members), before: s.given, read: map[reading]bool{}}
 	var files plan.Files

@@ -52,7 +52,9 @@ func (v *values) Read(from *plan.Store, ref store.Ref) (store.Value, error) {
 	if err != nil {
 		return store.Value{}, err
 	}
-	return v.consumer.reader.Read(grant, ref)
+	value, err := v.consumer.reader.Read(grant, ref)
+	v.consumer.noteOrigin(from, ref, value)
+	return value, err
 }
 
 func (v *values) Select(from *plan.Store, selection plan.Selection) ([]string, error) {

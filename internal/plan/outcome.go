@@ -28,6 +28,9 @@ type Outcome struct {
 	Keys     int
 	Revision int64
 
+	// Restarts is nil if nothing is known of them, and the status then keeps what it has.
+	Restarts *Restarts
+
 	// Stretched says that the budget cannot meet the store's shortest interval.
 	Stretched bool
 

@@ -24,6 +24,8 @@ type Plan struct {
 	Secret *Secret
 	// Volume lets pods mount the files.
 	Volume *Volume
+	// Restart names workloads to restart when the files change.
+	Restart []Workload
 	// Copies are objects to keep in many namespaces.
 	Copies *Copies
 }

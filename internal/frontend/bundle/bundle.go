@@ -57,6 +57,7 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 	wanted := plan.Plan{
 		Content: content,
 		Volume:  volume,
+		Restart: translateRestart(spec.Restart),
 		Refresh: plan.Refresh{
 			Token:    object.Annotations[RefreshAnnotation],
 			Ready:    isReady(status.Conditions, object),

@@ -21,6 +21,7 @@ func reportBundle(object *frontend.Object, outcome plan.Outcome) frontend.Report
 		} else {
 			setReady(&status.Conditions, object, outcome, "Delivered", fmt.Sprintf("the keys are in Secret %q", outcome.Secret))
 		}
+		setRestarted(&status.Conditions, object, outcome)
 		if outcome.Revision == 0 {
 			return
 		}

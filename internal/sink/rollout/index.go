@@ -1,0 +1,217 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"cistern.dev/cistern/internal/kube"
+)
+
+// The resources of the topics that a workload is found under.
+const (
+	// byName is followed by the workload's kind.
+	byName = "workloads of kind "
+	// byOutput has the names in its OnAnnotation.
+	byOutput = "workloads by output"
+	// bySource has the sources in its ledger.
+	bySource = "workloads by source"
+)
+
+func topic(resource, namespace, name string) kube.Topic {
+	return kube.Topic{Resource: resource, Name: kube.Name{Namespace: namespace, Name: name}}
+}
+
+// A record is one version of a workload, with its ledger read. It never changes.
+type record struct {
+	id
+	workload *workload
+	ledger   ledger
+}
+
+func (r *record) resumes() bool { return r.workload.Annotations[ResumeAnnotation] == "true" }
+
+func (r *record) topics() []kube.Topic {
+	if r == nil {
+		return nil
+	}
+	topics := []kube.Topic{topic(byName+r.kind.name, r.name.Namespace, r.name.Name)}
+	for _, output := range r.workload.follows() {
+		topics = append(topics, topic(byOutput, r.name.Namespace, output))
+	}
+	for source := range r.ledger.Seen {
+		topics = append(topics, topic(bySource, r.name.Namespace, source))
+	}
+	return topics
+}
+
+// sameToSources leaves out the status, which changes with every pod.
+func sameToSources(a, b *record) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	same := func(key string) bool { return a.workload.Annotations[key] == b.workload.Annotations[key] }
+	return same(OnAnnotation) && same(LedgerAnnotation) && (a.workload.Spec.WorkloadRef == nil) == (b.workload.Spec.WorkloadRef == nil)
+}
+
+func inOrder(a, b *record) int {
+	return cmp.Or(cmp.Compare(a.name.Namespace, b.name.Namespace), cmp.Compare(a.name.Name, b.name.Name), cmp.Compare(a.kind.name, b.kind.name))
+}
+
+// An index finds workloads without looking at the others.
+type index struct {
+	mu      sync.Mutex
+	records map[id]*record
+	byTopic map[kube.Topic]map[id]struct{}
+	// active holds the workloads that the pacer has to look at, and failed those
+	// of them that hold others up.
+	active, failed map[id]*record
+	// changes holds the last change of each source that a ledger has shown.
+	changes map[kube.Topic]change
+}
+
+type change struct {
+	to     fingerprint
+	seenAt time.Time
+}
+
+func newIndex() index {
+	return index{
+		records: map[id]*record{}, byTopic: map[kube.Topic]map[id]struct{}{},
+		active: map[id]*record{}, failed: map[id]*record{}, changes: map[kube.Topic]change{},
+	}
+}
+
+// changed takes the workload from its mirror, since news of it may come out of order.
+func (s *Sink) changed(which id) {
+	topics, active := s.index.update(which)
+	for _, topic := range topics {
+		s.References.Changed(topic)
+	}
+	if active {
+		select {
+		case s.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// update returns the topics that have news, and whether the pacer has.
+func (x *index) update(which id) (news []kube.Topic, active bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	before, active, hadFailed := x.records[which], x.active[which] != nil, x.failed[which] != nil
+	var after *record
+	if w := which.get(); w != nil {
+		after = &record{which, w, readLedger(w)}
+	}
+	keep(x.records, which, after, after != nil)
+	keep(x.active, which, after, after != nil && (after.ledger.Due != nil || after.ledger.Rolling != nil || after.resumes()))
+	keep(x.failed, which, after, after != nil && after.ledger.failed())
+	active = active || x.active[which] != nil
+	if sameToSources(before, after) {
+		return nil, active
+	}
+	news = x.refile(which, before.topics(), after.topics())
+	if before != nil && after != nil {
+		x.noteChanges(before, after)
+	}
+	if hadFailed || x.failed[which] != nil {
+		for _, waiting := range x.active {
+			news = append(news, waiting.topics()...)
+		}
+	}
+	return news, active
+}
+
+func keep(records map[id]*record, which id, r *record, wanted bool) {
+	if wanted {
+		records[which] = r
+	} else {
+		delete(records, which)
+	}
+}
+
+func (x *index) refile(which id, old, present []kube.Topic) (both []kube.Topic) {
+	for _, topic := range old {
+		delete(x.byTopic[topic], which)
+	}
+	for _, topic := range present {
+		if x.byTopic[topic] == nil {
+			x.byTopic[topic] = map[id]struct{}{}
+		}
+		x.byTopic[topic][which] = struct{}{}
+	}
+	for _, topic := range old {
+		if len(x.byTopic[topic]) == 0 {
+			delete(x.byTopic, topic)
+			delete(x.changes, topic)
+		}
+	}
+	return slices.Concat(old, present)
+}
+
+func (x *index) noteChanges(before, after *record) {
+	for source, content := range after.ledger.Seen {
+		if topic := topic(bySource, after.name.Namespace, source); content.differs(before.ledger.Seen[source]) && x.changes[topic].to != content {
+			x.changes[topic] = change{content, time.Now()}
+		}
+	}
+}
+
+func (x *index) find(topic kube.Topic) (found []*record) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for which := range x.byTopic[topic] {
+		found = append(found, x.records[which])
+	}
+	return found
+}
+
+func (x *index) record(which id) *record {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.records[which]
+}
+
+func (x *index) changedAt(topic kube.Topic) time.Time {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.changes[topic].seenAt
+}
+
+func (x *index) activeRecords() []*record {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.SortedFunc(maps.Values(x.active), inOrder)
+}
+
+// halts holds, for each origin, a workload that was restarted for it and did not
+// become ready.
+type halts map[string]*record
+
+func (x *index) halts() halts {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	halted := halts{}
+	for _, failed := range x.failed {
+		for _, origin := range failed.ledger.Rolling.Origins {
+			if other := halted[origin]; other == nil || inOrder(failed, other) < 0 {
+				halted[origin] = failed
+			}
+		}
+	}
+	return halted
+}
+
+// culprit returns the workload that holds a due restart up, or nil.
+func (h halts) culprit(waiting *due) *record {
+	for _, origin := range waiting.Origins {
+		if failed := h[origin]; failed != nil {
+			return failed
+		}
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// An Output is some content that workloads may follow.
+type Output struct {
+	// Source is the "Kind/name" of the object that delivers it, and UID that object's.
+	Source    string
+	UID       types.UID
+	Namespace string
+	// Name is what OnAnnotation calls it.
+	Name string
+	// Named are the workloads that the object itself names.
+	Named []plan.Workload
+	// Digest is a hash of the content. It leaves the process only under a key.
+	Digest [sha256.Size]byte
+	// Origins identify the store's values that the content is made of.
+	Origins []string
+}
+
+// Followers are the workloads of one Output.
+type Followers struct {
+	sink    *Sink
+	output  Output
+	records []*record
+	// former holds the workloads that have a note of the output, and no longer follow it.
+	former []*record
+	// fault says why some workload cannot be restarted.
+	fault *plan.Problem
+}
+
+// Followers finds an output's workloads, and has the observer woken when there is
+// news of them. A kind that cannot be listed does not hold up the others.
+func (s *Sink) Followers(ctx context.Context, observer *kube.Observer, output Output) *Followers {
+	f := &Followers{sink: s, output: output}
+	look := func(resource, name string) []*record {
+		about := topic(resource, output.Namespace, name)
+		_, _ = kube.Observe(observer, about, func() (bool, error) { return false, nil }, func(_, _ bool) bool { return false })
+		return s.index.find(about)
+	}
+	for _, k := range s.kinds {
+		_ = k.ready(ctx, output.Namespace) // the mirror logs it
+	}
+	following := map[id]*record{}
+	add := func(field string, found []*record) {
+		for _, r := range found {
+			if r.workload.Spec.WorkloadRef == nil {
+				following[r.id] = r
+			} else if f.fault == nil {
+				f.fault = plan.Problemf(plan.Unsupported, field, "%s takes its pod template from spec.workloadRef", r.id).Curef("restart the Deployment that it refers to instead")
+			}
+		}
+	}
+	for _, named := range output.Named {
+		found := look(byName+named.Kind, named.Name)
+		if add(named.Field, found); len(found) == 0 && f.fault == nil {
+			f.fault = s.explainMissing(ctx, output.Namespace, named)
+		}
+	}
+	add("", slices.SortedFunc(slices.Values(look(byOutput, output.Name)), inOrder))
+	f.records = slices.SortedFunc(maps.Values(following), inOrder)
+	f.former = slices.DeleteFunc(look(bySource, output.Source), func(r *record) bool { return following[r.id] != nil })
+	return f
+}
+
+func (s *Sink) explainMissing(ctx context.Context, namespace string, named plan.Workload) *plan.Problem {
+	err := kube.ErrAbsent
+	if i := slices.IndexFunc(s.kinds, func(k *kind) bool { return k.name == named.Kind }); i >= 0 {
+		err = s.kinds[i].ready(ctx, namespace)
+	}
+	switch {
+	case errors.Is(err, kube.ErrAbsent):
+		return plan.Problemf(plan.MissingReference, named.Field, "the cluster has no kind %s", named.Kind).Curef("install its CRD, or correct the kind")
+	case err != nil:
+		return plan.Problemf(plan.APIError, named.Field, "%v", err).Curef("let the controller list, watch and patch this kind")
+	}
+	return plan.Problemf(plan.MissingReference, named.Field, "there is no %s %q in %s", named.Kind, named.Name, namespace).Curef("create it, or correct the name")
+}
+
+// each writes the ledgers that edit returns, and goes on after a failure.
+func (f *Followers) each(ctx context.Context, edit func(l ledger, k key, content fingerprint) (ledger, bool)) (failure error) {
+	if len(f.records) == 0 {
+		return nil
+	}
+	k, err := f.sink.keeper.get(ctx)
+	if err != nil {
+		return err
+	}
+	content := k.fingerprint(f.output)
+	for _, r := range f.records {
+		if next, edited := edit(r.ledger, k, content); edited {
+			failure = worse(failure, f.sink.write(ctx, r, next, ""))
+		}
+	}
+	return failure
+}
+
+// worse prefers a lasting failure to one that the next try mends.
+func worse(a, b error) error {
+	if a == nil || b != nil && kube.IsOutdated(a) {
+		return b
+	}
+	return a
+}
+
+// Enroll notes the content in the ledgers that have no note of the output. Called
+// with content that is about to be replaced, it makes the change count for
+// workloads that came while nobody looked.
+func (f *Followers) Enroll(ctx context.Context) error {
+	return f.each(ctx, func(l ledger, _ key, content fingerprint) (ledger, bool) {
+		return l.seeing(f.output.Source, content), l.Seen[f.output.Source].Epoch != content.Epoch
+	})
+}
+
+// Behind reports whether Note would make a restart due.
+func (f *Followers) Behind(ctx context.Context) (behind bool) {
+	_ = f.each(ctx, func(l ledger, _ key, content fingerprint) (ledger, bool) { // Note meets the same failure
+		behind = behind || content.differs(l.Seen[f.output.Source])
+		return l, false
+	})
+	return behind
+}
+
+// Note is for content that has been delivered. It makes a restart due for each
+// workload that had other content, and only enrolls those that had none.
+func (f *Followers) Note(ctx context.Context) error {
+	source, why := f.output.Source, cause{}
+	failure := f.each(ctx, func(l ledger, k key, content fingerprint) (ledger, bool) {
+		last := l.Seen[source]
+		if content.differs(last) {
+			if why.Sources == nil {
+				why = k.cause(f.output)
+			}
+			l = l.owing(why, time.Now())
+		}
+		return l.seeing(source, content), last != content
+	})
+	for _, r := range f.former {
+		failure = worse(failure, f.sink.write(ctx, r, r.ledger.without(source), ""))
+	}
+	for i, r := range f.records { // Restarts tells of what was just written
+		f.records[i] = cmp.Or(f.sink.index.record(r.id), r)
+	}
+	return failure
+}
+
+// Restarts says how far the workloads have come.
+func (f *Followers) Restarts() *plan.Restarts {
+	restarts := &plan.Restarts{Followed: len(f.records) > 0 || f.fault != nil, Pending: f.fault}
+	halted := f.sink.index.halts()
+	for _, r := range f.records {
+		waits := r.ledger.Due != nil && slices.Contains(r.ledger.Due.Sources, f.output.Source)
+		rolls := r.ledger.Rolling != nil && slices.Contains(r.ledger.Rolling.Sources, f.output.Source)
+		var culprit *record
+		if rolls && r.ledger.failed() {
+			culprit = r
+		} else if waits {
+			culprit = halted.culprit(r.ledger.Due)
+		}
+		if culprit != nil {
+			restarts.Pending = culprit.halt()
+			break
+		}
+		if restarts.Pending == nil && (waits || rolls) {
+			restarts.Pending = plan.Problemf(plan.Restarting, "", "workloads are being restarted, or wait for their turn")
+		}
+	}
+	return restarts
+}
+
+func (r *record) halt() *plan.Problem {
+	return plan.Problemf(plan.RestartsHalted, "", "%s did not become ready after its restart, so no more workloads are restarted for the values that it reads", r.id).
+		Curef("correct the value or the workload, or go on regardless with: kubectl annotate --namespace %s %s/%s %s=true",
+			r.name.Namespace, strings.ToLower(r.kind.name), r.name.Name, ResumeAnnotation)
+}
+
+// ChangedAt returns when this replica last saw a source's change in a ledger, and
+// has the observer woken by the next.
+func (s *Sink) ChangedAt(observer *kube.Observer, namespace, source string) time.Time {
+	about := topic(bySource, namespace, source)
+	at, _ := kube.Observe(observer, about, func() (time.Time, error) { return s.index.changedAt(about), nil }, time.Time.Equal)
+	return at
+}
