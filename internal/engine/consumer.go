@@ -136,5 +136,6 @@ func (c *consumer) begin() (commit func()) {
 	return func() {
 		c.reader.Commit()
 		c.observer.Commit()
+		c.origins = nil
 	}
 }

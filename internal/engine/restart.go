@@ -42,7 +42,7 @@ func (c *consumer) followers(ctx context.Context, object *frontend.Object, wante
 // other for all the stores that lead to it. The name alone would tie together
 // tenants who each have their own "db".
 func (c *consumer) noteOrigin(from *plan.Store, ref store.Ref, value store.Value) {
-	if c.engine.restarts == nil || c.subscription != nil {
+	if c.engine.restarts == nil {
 		return
 	}
 	where := from.Name
@@ -69,7 +69,6 @@ func (c *consumer) enroll(ctx context.Context, object *frontend.Object, wanted p
 // restart comes after a delivery, and is repeated with every pass, so a crash
 // between the two loses nothing. An error means that another try may help.
 func (c *consumer) restart(ctx context.Context, object *frontend.Object, wanted plan.Plan, outcome *plan.Outcome) error {
-	defer func() { c.origins = nil }()
 	if outcome.Revision == 0 || outcome.Deleted || !c.owned() {
 		return nil
 	}
@@ -96,6 +95,32 @@ func (c *consumer) restart(ctx context.Context, object *frontend.Object, wanted 
 		outcome.Restarts = &plan.Restarts{Followed: true, Pending: plan.AsProblem(err)}
 	}
 	return err
+}
+
+// restartSynced comes when a volume's Secret holds its files. Every replica that
+// serves one of the pods gets here, so one whose watch of the Secret lags must not
+// take what it shows for a change.
+func (c *consumer) restartSynced(ctx context.Context, object *frontend.Object, wanted plan.Synced) error {
+	if c.engine.restarts == nil {
+		return nil
+	}
+	name := kube.Name{Namespace: object.Namespace, Name: wanted.Secret.Name}
+	followers := c.engine.restarts.Followers(ctx, c.observer, rollout.Output{
+		Source: c.source() + "/" + name.Name, UID: object.UID, Namespace: name.Namespace, Name: name.Name,
+		Digest: digest(wanted.Files), Origins: c.origins,
+	})
+	if followers.Behind(ctx) {
+		latest, err := c.engine.secrets.Resource().Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		for key, value := range wanted.Files.Data {
+			if string(latest.Data[key]) != value.Text() {
+				return kubesecret.ErrBehind
+			}
+		}
+	}
+	return followers.Note(ctx)
 }
 
 // unfollow takes a deleted object out of its workloads' ledgers.

@@ -100,5 +100,5 @@ func (c *consumer) syncSecret(ctx context.Context, object *frontend.Object, want
 		return c.awaitSecret(target, name, err)
 	}
 	s.synced[name] = next
-	return nil
+	return c.restartSynced(ctx, object, wanted)
 }

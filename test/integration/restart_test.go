@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cistern.dev/cistern/internal/sink/rollout"
+	"cistern.dev/cistern/test/kubelet"
 	"cistern.dev/cistern/test/rig"
 )
 
@@ -409,4 +410,46 @@ func TestRestartsHaltAfterTheTimeoutAndGoOnWhenReady(t *testing.T) {
 	}
 	a.becomeReady()
 	r.awaitRestarts("1", a, b)
+}
+
+// The store is read once an hour, so each replica has the value of the time it started.
+func TestRestartsForVolumesWhenReplicasDisagree(t *testing.T) {
+	t.Parallel()
+	v := newVolumeRig(t, "1h")
+	r := restartRig{Rig: v.Rig, shop: v.shop}
+	var workloads []restartable
+	for i := range 20 { // so many that each replica gets some
+		name := fmt.Sprint("db-", i)
+		v.Apply(v.shop, `{apiVersion: cistern.dev/v1, kind: SecretBundle, metadata: {name: `+name+`},
+spec: {store: {kind: ClusterStore, name: vault}, deliverAs: [Volume], sources: [{key: password, name: password}]}}`)
+		workloads = append(workloads, r.workload("Deployment", v.shop, name, name))
+	}
+	awaitOne := func(revision string) (name string) {
+		r.Eventually(func() error {
+			if i := slices.IndexFunc(workloads, func(w restartable) bool { return w.restarts() == revision }); i >= 0 {
+				name = workloads[i].read().GetName()
+				return nil
+			}
+			return fmt.Errorf("no workload has the revision %s", revision)
+		})
+		return name
+	}
+	flags := []string{"--restart-workloads", "--restart-delay=0", "--restart-limit=20"}
+	v.Hub(flags...)
+	node := v.Node("a")
+	for _, w := range workloads {
+		w.awaitLedger("seen", true)
+	}
+
+	v.vault.Put("password", "hunter-2", nil)
+	newer := v.Start(flags...)
+	awaitOne("1")
+	newer.Stop()
+	r.awaitRestarts("1", workloads...) // the older value that the first has cached is no change
+
+	v.vault.Put("password", "hunter-3", nil)
+	v.Start(flags...)
+	restarted := awaitOne("2")
+	rig.Check(t, node.Run(v.shop, "restarted", kubelet.Bundle(restarted)).Holds("password", "hunter-3"))
+	r.awaitRestarts("2", workloads...)
 }
