@@ -1,4 +1,34 @@
-.PHONY: generate
+# Programs that are not on PATH are fetched into .tools.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+CLUSTER := etcd kube-apiserver kubectl
+
+.PHONY: build demo test lint generate bench
+
+build:
+	CGO_ENABLED=0 go build -o bin/cistern ./cmd/cistern
+
+# KEEP=1 stays up until Ctrl-C.
+demo: build
+	@tools/fetch $(CLUSTER) vault
+	@CGO_ENABLED=0 go build -o bin/demo ./test/demo
+	@bin/demo $(if $(KEEP),-keep)
+
+# The tests mostly wait for servers, so more of them run at once than there are cores.
+test:
+	@tools/fetch $(CLUSTER) vault moto_server kubeseal helm prometheus promtool
+	go test -race -vet=off -parallel 4 -timeout 20m ./...
+
+lint:
+	@tools/fetch golangci-lint
+	golangci-lint run
+
 generate:
-	go build -C tools -o ../.tools/bin/controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen
-	.tools/bin/controller-gen object crd paths=./api/... output:crd:dir=internal/crds/native
+	@tools/fetch controller-gen
+	controller-gen object crd paths=./api/... output:crd:dir=internal/crds/native
+
+bench: build
+	@tools/fetch $(CLUSTER)
+	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 ./bench/... ./internal/fetch
+
+-include deploy/deploy.mk

@@ -106,6 +106,7 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 		config.Kinds = append(config.Kinds, kinds...)
 	}
 	config.Client, config.Fetcher, config.Owns, config.Log = c.client, c.fetcher, c.member.Owns, c.log
+	config.Metrics = c.registry
 	c.engine = engine.New(ctx, config)
 	if err := c.hub.join(ctx, c); err != nil {
 		return err

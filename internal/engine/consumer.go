@@ -28,10 +28,14 @@ type consumer struct {
 
 	// urgency lasts until the object has had an outcome.
 	urgency atomic.Int32
+	// wokenAt is when it was first woken since then.
+	wokenAt atomic.Pointer[time.Time]
 
 	// The rest belongs to the worker that has the consumer.
 	observer *kube.Observer
 	reader   *fetch.Consumer
+	// state is what the metrics count it as.
+	state string
 	memory
 }
 
@@ -118,6 +122,7 @@ func (e *Engine) outputTouched(writer kubesecret.Writer) {
 func (c *consumer) priority() *int { return new(int(c.urgency.Load())) }
 
 func (c *consumer) wake() {
+	c.wokenAt.CompareAndSwap(nil, new(time.Now()))
 	c.engine.queue.AddWithOpts(priorityqueue.AddOpts{Priority: c.priority()}, c)
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
@@ -40,6 +41,7 @@ type Config struct {
 	// Restarts is nil unless workloads are to be restarted.
 	Restarts *rollout.Options
 	Log      *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // Work goes in order of urgency.
@@ -62,6 +64,7 @@ type Engine struct {
 	secrets    *kubesecret.Sink
 	restarts   *rollout.Sink
 	kinds      map[string]*served
+	metrics    metrics
 	working    atomic.Bool
 
 	mu            sync.Mutex
@@ -79,6 +82,7 @@ func New(ctx context.Context, config Config) *Engine {
 	e.queue = priorityqueue.New("engine", func(options *priorityqueue.Opts[*consumer]) {
 		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[*consumer](20*time.Millisecond, 30*time.Second)
 	})
+	e.metrics = newMetrics(e)
 	e.secrets = kubesecret.New(config.Client, config.Namespaces, e.outputTouched)
 	e.restarts = e.newRestarts()
 	for _, kind := range config.Kinds {
@@ -168,6 +172,7 @@ func (c *consumer) run(ctx context.Context) (err error) {
 			err = fmt.Errorf("a bug in Cistern (%T):\n%s", cause, debug.Stack())
 		}
 	}()
+	c.engine.metrics.reconciles.WithLabelValues(c.kind.Name).Inc()
 	if c.subscription != nil {
 		return c.serveSubscription(ctx)
 	}

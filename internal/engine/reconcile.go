@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,17 +23,21 @@ func (c *consumer) reconcile(ctx context.Context) error {
 	if object == nil || objects == nil || c.engine.isRetired(c) || !c.owned() {
 		c.unfollow(ctx)
 		c.memory = memory{}
+		c.wokenAt.Store(nil)
+		c.enter("")
 		c.engine.retire(c)
 		return nil
 	}
 
 	wanted, err := c.kind.Plan(object, c.snapshot())
 	if errors.Is(err, frontend.ErrNotOurs) {
+		c.enter("")
 		return nil
 	}
 	if object.DeletionTimestamp != nil {
 		return c.letGo(ctx, objects, object)
 	}
+	c.enter(cmp.Or(c.state, statePending))
 	var outcome plan.Outcome
 	if err == nil {
 		c.wakeAt(wanted.Refresh.Replan)
@@ -45,8 +50,8 @@ func (c *consumer) reconcile(ctx context.Context) error {
 	case isPassing(err):
 		return err
 	}
-	c.urgency.Store(routine)
 	outcome.Problem, outcome.Now = plan.AsProblem(err), time.Now()
+	c.conclude(outcome)
 	if outcome.Problem == nil || outcome.Problem.Reason != plan.APIError {
 		err = nil
 	}

@@ -179,11 +179,13 @@ func (c *Consumer) ask(it *item, notBefore time.Time, wait waiting) error {
 		c.stale = it.stale
 	}
 	if refusal := it.session.refusal; refusal == nil && it.answeredSince(notBefore) {
+		c.fetcher.metrics.hits.Inc()
 		if it.err != nil {
 			return it.err
 		}
 		return nil
 	}
+	c.fetcher.metrics.misses.Inc()
 	it.wantedSince = later(it.wantedSince, notBefore)
 	c.wanted = append(c.wanted, it)
 	c.await(it, max(wait, c.holds[it].waiting))

@@ -1,6 +1,8 @@
 package fetch
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"cistern.dev/cistern/internal/store"
@@ -13,20 +15,26 @@ var (
 	queuedDesc    = prometheus.NewDesc("cistern_store_queued_reads", "Reads that wait for the budget, or for the store to recover.", quotaLabels, nil)
 	valuesDesc    = prometheus.NewDesc("cistern_store_values", "Values and listings in use.", quotaLabels, nil)
 	failingDesc   = prometheus.NewDesc("cistern_store_failing", "Identities for which the store fails.", quotaLabels, nil)
+	overdueDesc   = prometheus.NewDesc("cistern_store_overdue_seconds", "How far the most overdue value is past its refresh interval.", quotaLabels, nil)
 	stretchedDesc = prometheus.NewDesc("cistern_store_stretched", "Identities whose rounds of reads take longer than their interval.", quotaLabels, nil)
 )
 
 type metrics struct {
-	fetcher *Fetcher
-	calls   *prometheus.CounterVec
+	fetcher      *Fetcher
+	calls        *prometheus.CounterVec
+	hits, misses prometheus.Counter
 }
 
 func newMetrics(f *Fetcher) metrics {
-	m := metrics{f, prometheus.NewCounterVec(prometheus.CounterOpts{
+	calls := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "cistern_store_calls_total", Help: "Calls to stores.",
-	}, []string{"backend", "operation", "result"})}
+	}, []string{"backend", "operation", "result"})
+	lookups := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "cistern_cache_lookups_total", Help: "Times that a consumer asked for a value or a listing, by whether it was in memory.",
+	}, []string{"result"})
+	m := metrics{f, calls, lookups.WithLabelValues("hit"), lookups.WithLabelValues("miss")}
 	if f.config.Metrics != nil {
-		f.config.Metrics.MustRegister(m, m.calls)
+		f.config.Metrics.MustRegister(m, calls, lookups)
 	}
 	return m
 }
@@ -36,7 +44,7 @@ func (m metrics) called(backend string, op operation, err error) {
 }
 
 func (metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{budgetDesc, ceilingDesc, queuedDesc, valuesDesc, failingDesc, stretchedDesc} {
+	for _, desc := range []*prometheus.Desc{budgetDesc, ceilingDesc, queuedDesc, valuesDesc, failingDesc, overdueDesc, stretchedDesc} {
 		descriptions <- desc
 	}
 }
@@ -53,10 +61,11 @@ func (m metrics) sample() (samples []prometheus.Metric) {
 	for _, q := range m.fetcher.quotas {
 		gauges := map[*prometheus.Desc]float64{
 			budgetDesc: q.budget.rate, ceilingDesc: q.budget.ceiling, queuedDesc: float64(q.queue.length),
-			valuesDesc: 0, failingDesc: 0, stretchedDesc: 0,
+			valuesDesc: 0, failingDesc: 0, overdueDesc: 0, stretchedDesc: 0,
 		}
 		for s := range q.sessions {
 			gauges[valuesDesc] += float64(len(s.items))
+			gauges[overdueDesc] = max(gauges[overdueDesc], s.overdue().Seconds())
 			if s.health.published.Fault.Failure != 0 {
 				gauges[failingDesc]++
 			}
@@ -72,4 +81,13 @@ func (m metrics) sample() (samples []prometheus.Metric) {
 		}
 	}
 	return samples
+}
+
+func (s *session) overdue() (most time.Duration) {
+	for _, it := range s.items {
+		if interval := it.interval(); interval > 0 && !it.watched && !it.readAt.IsZero() {
+			most = max(most, time.Since(it.confirmedAt)-interval)
+		}
+	}
+	return most
 }

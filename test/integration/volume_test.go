@@ -250,7 +250,9 @@ func TestVolumeWithdrawal(t *testing.T) {
 	hub, node := v.Hub(), v.Node("a")
 	store, bundle, files := v.Store("", "vault"), v.Bundle(v.shop, "db"), dbFiles("hunter-1")
 	pod := node.Run(v.shop, "app", kubelet.Bundle("db"))
-	allow := func(names string) { store.Patch(`{"spec":{"allow":[{"namespaceSelector":{},"names":[` + names + `]}]}}`) }
+	allow := func(names string) {
+		store.Patch(`{"spec":{"allow":[{"namespaceSelector":{},"names":[` + names + `]}]}}`)
+	}
 	sources := func(more string) {
 		bundle.Patch(`{"spec":{"sources":[{"key":"user","name":"user"},{"key":"password","name":"password"}` + more + `]}}`)
 	}
