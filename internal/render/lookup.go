@@ -113,11 +113,12 @@ func (l *lookup) describe(versions bool) (failure error) {
 				err = direct
 			}
 		}
-		if isMissing(err) {
+		switch {
+		case isMissing(err):
 			delete(l.listed, name)
-		} else if err != nil {
+		case err != nil:
 			failure = graver(failure, about(quote(name), err))
-		} else {
+		default:
 			l.listed[name] = sandbox.Listed{Tags: entry.Tags, CurrentVersionID: entry.Revision, UpdatedAt: entry.ChangedAt.UTC()}
 		}
 	}
