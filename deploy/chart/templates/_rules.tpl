@@ -1,0 +1,109 @@
+{{/*
+The controller's rights, by where they hold. What it watches by name needs list
+and watch, and no get.
+*/}}
+
+{{/* In each namespace that is served. */}}
+{{- define "cistern.rules.served" }}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if .Values.rbac.serviceAccountTokens }}
+- {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create]}
+{{- end }}
+{{- include "cistern.rules.kinds" (list "cistern.dev" "secretbundles" "stores") }}
+{{- if has "external-secrets" .Values.serve }}
+{{- include "cistern.rules.kinds" (list "external-secrets.io" "externalsecrets" "secretstores") }}
+{{- end }}
+{{- if has "sealed-secrets" .Values.serve }}
+{{- include "cistern.rules.kinds" (list "bitnami.com" "sealedsecrets") }}
+{{- end }}
+{{- if has "synced-secrets" .Values.serve }}
+{{- include "cistern.rules.kinds" (list "secrets.contentful.com" "syncedsecrets") }}
+{{- end }}
+{{- if has "secret-provider-classes" .Values.serve }}
+- {apiGroups: [secrets-store.csi.x-k8s.io], resources: [secretproviderclasses], verbs: [list, watch]}
+{{- /* Some clusters let only one who may delete an object give it to a new owner. */}}
+- {apiGroups: [secrets-store.csi.x-k8s.io], resources: [secretproviderclasspodstatuses], verbs: [get, create, patch, delete]}
+{{- end }}
+{{- if .Values.agent.enabled }}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+{{- end }}
+{{- if .Values.restarts.enabled }}
+- {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch, patch]}
+- {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch, patch]}
+{{- end }}
+{{- end }}
+
+{{/* Beyond namespaces. With `namespaces` set, only the agent and two of the kinds need any. */}}
+{{- define "cistern.rules.cluster" }}
+{{- if not .Values.namespaces }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+{{- include "cistern.rules.kinds" (list "cistern.dev" "clusterstores") }}
+{{- if has "external-secrets" .Values.serve }}
+{{- include "cistern.rules.kinds" (list "external-secrets.io" "clusterexternalsecrets" "clustersecretstores") }}
+- {apiGroups: [external-secrets.io], resources: [externalsecrets], verbs: [create, patch, delete]}
+{{- end }}
+{{- else if has "synced-secrets" .Values.serve }}
+- {apiGroups: [""], resources: [namespaces], resourceNames: {{ toJson .Values.namespaces }}, verbs: [list, watch]}
+{{- end }}
+{{- if .Values.agent.enabled }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+{{- end }}
+{{- if has "secret-provider-classes" .Values.serve }}
+- {apiGroups: [""], resources: [nodes], verbs: [get]}
+{{- end }}
+{{- end }}
+
+{{/* In the release's namespace. RBAC cannot limit create to a name. */}}
+{{- define "cistern.rules.home" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{ include "cistern.account" . | quote }}], verbs: [create]}
+{{- if .Values.agent.enabled }}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
+- {apiGroups: [""], resources: [secrets, configmaps], verbs: [create]}
+- {apiGroups: [""], resources: [secrets, configmaps], resourceNames: [{{ include "cistern.name" . }}-hub], verbs: [list, watch, update]}
+{{- end }}
+{{- if .Values.restarts.enabled }}
+- {apiGroups: [""], resources: [secrets], verbs: [create]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [cistern-restart-key], verbs: [get]}
+{{- end }}
+{{- end }}
+
+{{/* Reads kinds and writes their status. It takes a list: the group, and its resources. */}}
+{{- define "cistern.rules.kinds" }}
+- {apiGroups: [{{ first . }}], resources: [{{ rest . | join ", " }}], verbs: [get, list, watch]}
+- {apiGroups: [{{ first . }}], resources: [{{ rest . | join "/status, " }}/status], verbs: [patch]}
+{{- end }}
+
+{{/* A role and its binding. Without a namespace they are cluster-wide, and without subjects the controller's. */}}
+{{- define "cistern.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- $account := dict "kind" "ServiceAccount" "name" (include "cistern.account" .root) "namespace" .root.Release.Namespace }}
+{{- $metadata := dict "name" .name "labels" (include "cistern.labels" (list .root "controller") | fromYaml) }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- trim .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote .name }}}
+subjects:
+  {{- .subjects | default (list $account) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* What kubeseal asks of the API server. */}}
+{{- define "cistern.rules.kubeseal" }}
+{{- range compact (list (include "cistern.name" .) .Values.sealedSecrets.serviceAlias) }}
+- {apiGroups: [""], resources: [services], resourceNames: [{{ quote . }}], verbs: [get]}
+- {apiGroups: [""], resources: [services/proxy], resourceNames: ["http:{{ . }}:http"], verbs: [get, create]}
+{{- end }}
+{{- end }}

@@ -1,0 +1,36 @@
+{{- if .Values.rbac.create }}
+{{- $name := include "cistern.name" . }}
+{{- $wide := include "cistern.wideName" . }}
+{{- $served := include "cistern.rules.served" . }}
+
+{{- with print (ternary $served "" (empty .Values.namespaces)) (include "cistern.rules.cluster" .) }}
+{{- include "cistern.grant" (dict "root" $ "name" $wide "rules" .) }}
+{{- end }}
+{{- range .Values.namespaces }}
+{{- include "cistern.grant" (dict "root" $ "name" $wide "namespace" . "rules" $served) }}
+{{- end }}
+{{- include "cistern.grant" (dict "root" . "name" $name "namespace" .Release.Namespace "rules" (include "cistern.rules.home" .)) }}
+
+{{- if has "sealed-secrets" .Values.serve }}
+{{- $keys := `- {apiGroups: [""], resources: [secrets], verbs: [list, watch, create]}` }}
+{{- include "cistern.grant" (dict "root" . "name" (print $wide ":keys") "namespace" (.Values.sealedSecrets.keyNamespace | default .Release.Namespace) "rules" $keys) }}
+{{- with .Values.sealedSecrets.subjects }}
+{{- include "cistern.grant" (dict "root" $ "name" (print $name "-kubeseal") "namespace" $.Release.Namespace "rules" (include "cistern.rules.kubeseal" $) "subjects" .) }}
+{{- end }}
+{{- end }}
+
+{{- if and .Values.rbac.aggregate (not .Values.namespaces) }}
+{{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, update, patch, delete, deletecollection" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ print $wide ":" $role | quote }}
+  labels:
+    {{- include "cistern.labels" (list $ "controller") | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+  - {apiGroups: [cistern.dev], resources: [secretbundles, stores], verbs: [{{ $verbs }}]}
+{{- end }}
+{{- end }}
+{{- end }}
