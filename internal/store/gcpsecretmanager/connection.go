@@ -54,8 +54,9 @@ func (c *connection) Invoke(ctx context.Context, method string, request, reply a
 		return nil
 	}
 	code := status.Code(err)
-	// A call that timed out may have gone into a connection that is dead.
-	if used.GetState() == connectivity.TransientFailure || code == codes.DeadlineExceeded {
+	// A call fails before its channel's state says so, which leaves "not ready" as
+	// the sign. One that timed out may have gone into a connection that is dead.
+	if code == codes.Unavailable && used.GetState() != connectivity.Ready || code == codes.DeadlineExceeded {
 		c.drop(used)
 	}
 	if failure := used.failure.Load(); failure != nil && (code == codes.Unavailable || code == codes.Canceled) {
