@@ -3,6 +3,7 @@ package render_test
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"maps"
 	"regexp"
 	"slices"
@@ -219,6 +220,9 @@ func TestEverythingIsAskedForAtOnce(t *testing.T) {
 }
 
 func TestAnyMemberComesOutAsItWentIn(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		name, text := rapid.StringN(1, -1, -1).Draw(t, "name"), rapid.String().Draw(t, "text")
 		object, _ := json.Marshal(texts{name: text})

@@ -162,7 +162,7 @@ func TestRunawaysAreStopped(t *testing.T) {
 		big + `{{ replace "" $b $b }}`, big + `{{ wrapWith 1 $b $b }}`, big + `{{ join $b (until 9999) }}`,
 		big + `{{ regexReplaceAll "a" $b $b }}`, big + `{{ regexFindAll "a.*b|a" $b -1 }}`, big + `{{ regexMatch "(a?){999}b" $b }}`,
 		big + `{{ range 9999999 }}{{ if eq $b $b }}{{ end }}{{ end }}`,
-		`{{ uniq (until 99999) }}`, `{{ split "" (repeat 9000000 "a") }}`,
+		`{{ uniq (until 99999) }}`, `{{ split "" (repeat 900000 "a") }}`,
 		`{{ fromYaml "a: &a [*a]" }}`,
 		`{{ $y := "k0: &k0 x" }}{{ range 40 }}{{ $y = printf "%s\nk%d: &k%[2]d [*k%d, *k%[3]d]" $y (add1 .) . }}{{ end }}{{ fromYaml $y }}`,
 		strings.Repeat("{{ if 1 }}", 200) + strings.Repeat("{{ end }}", 200),
@@ -170,10 +170,14 @@ func TestRunawaysAreStopped(t *testing.T) {
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := run("", text, data)
+		// A sixteenth of the allowance ends the same way, sooner.
+		template, err := (&Box{work: maxWork - maxWork/16}).Parse(text, false)
+		if err == nil {
+			_, err = template.Run(data)
+		}
 		runtime.ReadMemStats(&after)
 		// This counts garbage too, and so overstates what is held at once.
-		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; !errors.Is(err, ErrLimit) || allocated > 400 {
+		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; !errors.Is(err, ErrLimit) || allocated > 40 {
 			t.Errorf("%.150s\nallocated %d MiB and gave %v", text, allocated, err)
 		}
 	}
