@@ -3,10 +3,13 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 CLUSTER := etcd kube-apiserver kubectl
 
-.PHONY: build demo test lint generate bench
+.PHONY: tools build demo test lint generate bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/cistern ./cmd/cistern
+
+tools:
+	@tools/fetch $(CLUSTER) vault moto_server kubeseal helm prometheus promtool
 
 # KEEP=1 stays up until Ctrl-C.
 demo: build
@@ -15,8 +18,7 @@ demo: build
 	@bin/demo $(if $(KEEP),-keep)
 
 # The tests mostly wait for servers, so more of them run at once than there are cores.
-test:
-	@tools/fetch $(CLUSTER) vault moto_server kubeseal helm prometheus promtool
+test: tools
 	go test -race -vet=off -parallel 4 -timeout 20m ./...
 
 lint:
@@ -26,6 +28,7 @@ lint:
 generate:
 	@tools/fetch controller-gen
 	controller-gen object crd paths=./api/... output:crd:dir=internal/crds/native
+	CGO_ENABLED=0 go run ./internal/reference docs/reference
 
 bench: build
 	@tools/fetch $(CLUSTER)

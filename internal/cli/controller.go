@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"sync"
 
@@ -30,6 +31,7 @@ type controller struct {
 	tenantEndpoints []string
 	restarts        restartFlags
 	metricsAddr     string
+	pprofAddr       string
 	hub             hub
 	classes         classFlags
 	externalSecrets externalSecretsFlags
@@ -73,6 +75,7 @@ func controllerCommand() *cobra.Command {
 	flags.BoolVar(&c.lendIdentity, "lend-identity", false, "let namespaced stores use the controller's own cloud identity")
 	flags.StringSliceVar(&c.tenantEndpoints, "tenant-endpoints", nil, "the only endpoints that namespaced stores may name, such as https://*.vault.example.com:8200")
 	flags.StringVar(&c.metricsAddr, "metrics-addr", ":9090", "address of /metrics, /healthz and /readyz")
+	flags.StringVar(&c.pprofAddr, "pprof-addr", "", "address of /debug/pprof/, such as 127.0.0.1:6060; off if empty")
 	flags.StringVar(&c.replicaGroup, "replica-group", "cistern", "name under which replicas in one namespace find each other, and share the work")
 	return command
 }
@@ -112,13 +115,14 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 		return err
 	}
 
-	listener, err := listen(ctx, c.log, "metrics-addr", c.metricsAddr)
-	if err != nil {
+	if err := c.serveAt(ctx, "metrics-addr", c.metricsAddr, monitoring(c.registry, c.ready)); err != nil {
+		return err
+	}
+	if err := c.serveAt(ctx, "pprof-addr", c.pprofAddr, profiling()); err != nil {
 		return err
 	}
 	c.log.Info("starting", "version", version(), "serve", c.serve)
 	var running sync.WaitGroup
-	running.Go(func() { serveHTTP(ctx, listener, monitoring(c.registry, c.ready)) })
 	for _, job := range c.jobs {
 		running.Go(func() { job(ctx) })
 	}
@@ -126,6 +130,18 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	running.Wait()
 	c.log.Info("stopped")
 	return nil
+}
+
+// serveAt adds the job of serving routes at a flag's address, unless that is empty.
+func (c *controller) serveAt(ctx context.Context, flag, address string, routes http.Handler) error {
+	if address == "" {
+		return nil
+	}
+	listener, err := listen(ctx, c.log, flag, address)
+	if err == nil {
+		c.jobs = append(c.jobs, func(ctx context.Context) { serveHTTP(ctx, listener, routes) })
+	}
+	return err
 }
 
 func (c *controller) ready(ctx context.Context) error {

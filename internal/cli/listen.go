@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -54,5 +55,14 @@ func monitoring(registry *prometheus.Registry, ready func(context.Context) error
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
+	return routes
+}
+
+// profiling returns the routes of --pprof-addr.
+func profiling() http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /debug/pprof/", pprof.Index)
+	routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	routes.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	return routes
 }

@@ -30,6 +30,8 @@ type consumer struct {
 	urgency atomic.Int32
 	// wokenAt is when it was first woken since then.
 	wokenAt atomic.Pointer[time.Time]
+	// expiry is that of the certificate in its output, if there is one.
+	expiry atomic.Pointer[time.Time]
 
 	// The rest belongs to the worker that has the consumer.
 	observer *kube.Observer

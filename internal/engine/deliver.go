@@ -79,11 +79,11 @@ func (c *consumer) renderOnly(wanted plan.Plan, outcome *plan.Outcome) error {
 		return c.rideOut(err, wanted)
 	}
 	c.members = selected
-	content := digest(files)
-	if c.revision > 0 && content != c.content {
+	before := c.content
+	if c.hold(files); c.revision > 0 && c.content != before {
 		c.revision++
 	}
-	c.revision, c.content = max(c.revision, wanted.Refresh.Revision, 1), content
+	c.revision = max(c.revision, wanted.Refresh.Revision, 1)
 	outcome.Keys, outcome.Revision = len(files.Data), c.revision
 	return nil
 }
@@ -146,7 +146,8 @@ func (c *consumer) writeSecret(ctx context.Context, object *frontend.Object, wan
 		return nil
 	}
 	previous, _ := target.Files()
-	c.revision, c.content, c.collided = delivery.Notes.Revision, digest(delivery.Files), false
+	c.hold(delivery.Files)
+	c.revision, c.collided = delivery.Notes.Revision, false
 	outcome.Keys, outcome.Revision, outcome.Guest = len(delivery.Files.Data), c.revision, target.IsGuest()
 	if outcome.Deleted = target.Deletes(delivery.Files); !outcome.Deleted {
 		outcome.Secret, outcome.Delivered = wanted.Secret.Name, target.Existing == nil || digest(previous) != c.content

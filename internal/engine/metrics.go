@@ -22,6 +22,9 @@ type metrics struct {
 }
 
 func newMetrics(e *Engine) metrics {
+	if e.Metrics != nil {
+		e.Metrics.MustRegister(expiries{e})
+	}
 	factory := promauto.With(e.Metrics)
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "cistern_queue_depth", Help: "Objects that wait for a worker."},
 		func() float64 { return float64(e.queue.Len()) })

@@ -24,6 +24,7 @@ func (c *consumer) reconcile(ctx context.Context) error {
 		c.unfollow(ctx)
 		c.memory = memory{}
 		c.wokenAt.Store(nil)
+		c.expiry.Store(nil)
 		c.enter("")
 		c.engine.retire(c)
 		return nil

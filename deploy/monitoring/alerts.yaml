@@ -1,0 +1,54 @@
+# Prometheus rules. docs/monitoring.md says what to do about each.
+groups:
+  - name: cistern
+    rules:
+      - alert: CisternDown
+        expr: absent(cistern_replicas > 0)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No Cistern controller is working, so nothing is delivered or refreshed.
+      - alert: CisternStoreFailing
+        expr: max by (backend, quota) (cistern_store_failing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.quota }} fails for at least one identity."
+      - alert: CisternValuesStale
+        expr: max by (backend, quota) (cistern_store_overdue_seconds) > 1800
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Values of {{ $labels.quota }} are more than half an hour overdue."
+      - alert: CisternStoreThrottled
+        expr: |
+          sum by (backend) (rate(cistern_store_calls_total{result="throttled"}[10m]))
+            / sum by (backend) (rate(cistern_store_calls_total[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than a tenth of the calls to {{ $labels.backend }} are throttled."
+      - alert: CisternIntervalStretched
+        expr: max by (backend, quota) (cistern_store_stretched) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The budget of {{ $labels.quota }} cannot meet its refresh interval."
+      - alert: CisternObjectsNotReady
+        expr: sum by (kind, state) (cistern_objects{state!="Ready"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} objects of kind {{ $labels.kind }} are in the state {{ $labels.state }}."
+      - alert: CisternCertificateExpiring
+        expr: min by (kind, object_namespace, object) (cistern_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.object }} expires within a week."
+      - alert: CisternAgentDisconnected
+        expr: cistern_agent_streams == 0 and cistern_agent_volumes > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent {{ $labels.instance }} reaches no controller, so its volumes are not refreshed."

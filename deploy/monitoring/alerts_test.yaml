@@ -1,0 +1,37 @@
+# Each alert is silent while all is well, and fires when it should.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'cistern_replicas{instance="a"}', values: "1+0x59 0+0x60"}
+      - {series: 'cistern_store_failing{backend="vault",quota="q"}', values: "0+0x20 1+0x2 0+0x35 1+0x60"}
+      - {series: 'cistern_store_overdue_seconds{backend="vault",quota="q"}', values: "0+0x59 0+60x60"}
+      - {series: 'cistern_store_calls_total{backend="vault",result="ok"}', values: "0+100x120"}
+      - {series: 'cistern_store_calls_total{backend="vault",result="throttled"}', values: "0+1x59 60+50x60"}
+      - {series: 'cistern_store_stretched{backend="vault",quota="q"}', values: "0+0x59 1+0x60"}
+      - {series: 'cistern_objects{kind="SecretBundle",state="Ready"}', values: "9+0x120"}
+      - {series: 'cistern_objects{kind="SecretBundle",state="ValueNotFound"}', values: "0+0x59 2+0x60"}
+      - {series: 'cistern_certificate_expiry_timestamp_seconds{kind="SecretBundle",object_namespace="shop",object="tls"}', values: "608400+0x120"}
+      - {series: 'cistern_agent_streams{instance="n"}', values: "0+0x120"}
+      - {series: 'cistern_agent_volumes{instance="n"}', values: "0+0x59 3+0x60"}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"}) or vector(0)', eval_time: 25m, exp_samples: [{labels: "{}", value: 0}]}
+      - {expr: 'count(ALERTS{alertstate="firing"}) or vector(0)', eval_time: 59m, exp_samples: [{labels: "{}", value: 0}]}
+      - expr: 'count by (alertname) (ALERTS{alertstate="firing"})'
+        eval_time: 110m
+        exp_samples:
+          - {labels: '{alertname="CisternDown"}', value: 1}
+          - {labels: '{alertname="CisternStoreFailing"}', value: 1}
+          - {labels: '{alertname="CisternValuesStale"}', value: 1}
+          - {labels: '{alertname="CisternStoreThrottled"}', value: 1}
+          - {labels: '{alertname="CisternIntervalStretched"}', value: 1}
+          - {labels: '{alertname="CisternObjectsNotReady"}', value: 1}
+          - {labels: '{alertname="CisternCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="CisternAgentDisconnected"}', value: 1}
+    alert_rule_test:
+      - eval_time: 110m
+        alertname: CisternObjectsNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: SecretBundle, state: ValueNotFound}
+            exp_annotations: {summary: 2 objects of kind SecretBundle are in the state ValueNotFound.}
