@@ -68,8 +68,7 @@ func (p *plugin) NodePublishVolume(ctx context.Context, request *csi.NodePublish
 	if err = p.agent.publish(ctx, wanted); err == nil {
 		return &csi.NodePublishVolumeResponse{}, nil
 	}
-	// Not Aborted or Unavailable: after those the kubelet takes the volume to be
-	// possibly mounted, and a failed mount leaves nothing.
+	// A failed mount leaves nothing. Unavailable would tell the kubelet that it might.
 	code := codes.FailedPrecondition
 	if errors.Is(err, errBusy) {
 		code = codes.Aborted

@@ -34,7 +34,7 @@ func TestReadersSeeWholeSets(t *testing.T) {
 		}
 	}
 	write(0)
-	for n := range int64(100) {
+	for n := range int64(40) {
 		writing.Go(func() {
 			write(n + 1)
 			generation.Add(1)

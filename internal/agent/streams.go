@@ -94,11 +94,18 @@ func (s *streams) look(asked map[string]bool) (found *stream, dialing <-chan str
 // connect makes a stream, and serves it until it ends.
 func (s *streams) connect(address string) {
 	made, err := s.dial(address)
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		err = network.Err // its ports would make one lasting fault look like many
+	}
 	if err != nil {
-		err = fmt.Errorf("cannot reach the hub: %w", err)
+		err = fmt.Errorf("cannot reach the hub at %s: %w", address, err)
 	}
 	s.mu.Lock()
-	s.failure, s.notUntil = err, time.Now().Add(s.retries.Step())
+	// The first address's fault is the one to tell: a later one may only lack DNS.
+	if err == nil || s.failure == nil || address == s.agent.Hubs[0] {
+		s.failure = err
+	}
+	err, s.notUntil = s.failure, time.Now().Add(s.retries.Step())
 	if made != nil {
 		s.live, s.retries = append(s.live, made), dialRetries()
 	}

@@ -14,7 +14,6 @@ import (
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/render"
-	"cistern.dev/cistern/internal/store"
 )
 
 // A Rendering is an object's volume for one Mount, or the reason why there is none.
@@ -59,7 +58,7 @@ type Subscription struct {
 	// The rest belongs to the worker that has the consumer.
 	members members
 	// given holds what the last good rendering read.
-	given map[reading]bool
+	given readings
 	// since is a time after which all its values were read.
 	since  time.Time
 	synced map[string]syncMemory
@@ -182,7 +181,7 @@ func (c *consumer) renderMount(object *frontend.Object, rendering *Rendering) er
 	c.heedToken(wanted.Refresh.Token)
 	c.heedRestarts()
 
-	v := &audited{values: c.values(s.members), before: s.given, read: map[reading]bool{}}
+	v := &audited{values: c.values(s.members), before: s.given, read: readings{}}
 	var files plan.Files
 	if wanted.Content != nil {
 		files, err = render.Render(wanted.Content, v)
@@ -214,46 +213,4 @@ func (c *consumer) warn(ctx context.Context, object *frontend.Object, fault erro
 		c.engine.Log.Info("not ready", "object", c.id(), "reason", problem.Reason, "message", problem.Error())
 		c.record(ctx, object, *frontend.Warning(problem), metav1.Now())
 	}
-}
-
-// A reading is a value of a store, or with no name its listing.
-type reading struct{ store, name string }
-
-// audited notes what one rendering is given and denied.
-type audited struct {
-	*values
-	before, read    map[reading]bool
-	denied, revoked bool
-}
-
-func (a *audited) Read(from *plan.Store, ref store.Ref) (store.Value, error) {
-	value, err := a.values.Read(from, ref)
-	return value, a.note(reading{from.Name, ref.Name}, err)
-}
-
-func (a *audited) Select(from *plan.Store, selection plan.Selection) ([]string, error) {
-	names, err := a.values.Select(from, selection)
-	return names, a.note(reading{store: from.Name}, err)
-}
-
-func (a *audited) note(what reading, err error) error {
-	if err == nil {
-		a.read[what] = true
-	} else if reason := plan.AsProblem(err).Reason; reason == plan.NotAllowed || reason == plan.PermissionDenied {
-		a.denied, a.revoked = true, a.revoked || a.before[what]
-	}
-	return err
-}
-
-// narrowed reports whether a value that was given before is no longer allowed. A
-// selection would not ask for it, and so would not be denied.
-func (a *audited) narrowed() bool {
-	for from, grant := range a.grants {
-		for what := range a.before {
-			if grant != nil && what.store == from.Name && what.name != "" && !grant.Permits(what.name) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -103,6 +103,12 @@ func TestVolumesOfAThousandPods(t *testing.T) {
 		t.Errorf("resuming sent %d messages", sent)
 	}
 
+	polled, rounds := c.vault.Counts().Requests-start.Requests, int(time.Since(began)/interval)+2 // the first read, and a round under way
+	t.Logf("%d requests in at most %d rounds", polled, rounds)
+	if polled > rounds*values*replicas {
+		t.Errorf("%d requests in %d rounds", polled, rounds)
+	}
+
 	// All mount again while the vault answers nothing but 429.
 	restore := c.vault.Throttle(0)
 	c.Eventually(func() error {
@@ -132,10 +138,5 @@ func TestVolumesOfAThousandPods(t *testing.T) {
 	}
 	if sent, streams := total("cistern_hub_updates_total")-sent, total("cistern_hub_streams"); sent > streams {
 		t.Errorf("one rotation took %d messages on %d streams", sent, streams)
-	}
-	requests, rounds := c.vault.Counts().Requests-start.Requests, int(time.Since(began)/interval)+2
-	t.Logf("%d requests in at most %d rounds", requests, rounds)
-	if requests > rounds*values*replicas {
-		t.Errorf("%d requests in %d rounds", requests, rounds)
 	}
 }

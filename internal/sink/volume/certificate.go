@@ -19,6 +19,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cistern.dev/cistern/internal/kube"
@@ -149,12 +150,14 @@ func (k *keeper) run(ctx context.Context) {
 	defer running.Wait()
 	running.Go(func() { k.secret.Run(ctx) })
 	running.Go(func() { k.public.Run(ctx) })
-	for ctx.Err() == nil {
+	for failures := 0; ctx.Err() == nil; {
 		pause, err := time.Hour, k.keep(ctx, time.Now())
 		if err != nil {
-			pause = 2 * time.Second
+			pause, failures = time.Second<<failures, min(failures+1, 5)
+		} else {
+			failures = 0
 		}
-		if !kube.IsOutdated(err) {
+		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			k.trouble.Note(ctx, err)
 		}
 		select {

@@ -56,6 +56,9 @@ func (m *mount) join(p *pod, t *topic) {
 	m.stream.hub.volumes.Inc()
 	m.touch()
 	m.acknowledge()
+	if m.report != nil { // it came before the pod was known
+		m.tell(*m.report)
+	}
 }
 
 func (m *mount) setPod(p *pod) {
