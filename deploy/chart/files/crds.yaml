@@ -1377,6 +1377,35 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
+              restart:
+                description: Workloads to restart when the content changes.
+                items:
+                  description: A WorkloadRef names a workload of the bundle's namespace.
+                  properties:
+                    kind:
+                      description: A Deployment, StatefulSet or DaemonSet, or an Argo
+                        Rollout.
+                      enum:
+                      - Deployment
+                      - StatefulSet
+                      - DaemonSet
+                      - Rollout
+                      type: string
+                    name:
+                      description: The workload's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - kind
+                - name
+                x-kubernetes-list-type: map
               secret:
                 description: The Secret to write.
                 properties:
