@@ -118,6 +118,8 @@ type Claim struct {
 	Merge bool
 	// Adopt takes over a Secret that exists, even if keys or values are lost.
 	Adopt bool
+	// Clear drops the labels and annotations of a Secret as it is taken over.
+	Clear bool
 	// MustExist never creates the Secret.
 	MustExist bool
 }

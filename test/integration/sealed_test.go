@@ -218,6 +218,9 @@ func TestSealedSecretsAndSecretsThatExist(t *testing.T) {
 		if metav1.IsControlledBy(output, rig.Must(r.sealed(name).Get())(t)) != want.owned || !want.owned && len(output.OwnerReferences) > 0 {
 			t.Errorf("%s has the owners %v", name, output.OwnerReferences)
 		}
+		if name == "managed" && len(output.Annotations) != 1 {
+			t.Errorf("more than the stamp is left: %v", output.Annotations)
+		}
 	}
 
 	r.awaitSynced("foreign", "False SecretConflict")

@@ -40,5 +40,5 @@ func claim(existing metav1.Object, name string, own bool) plan.Claim {
 	if existing.GetAnnotations()[patchAnnotation] == "true" {
 		return plan.Claim{Own: own && managed, Merge: true, Adopt: true}
 	}
-	return plan.Claim{Own: own, Adopt: managed}
+	return plan.Claim{Own: own, Adopt: managed, Clear: managed && !controlled}
 }

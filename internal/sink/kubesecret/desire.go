@@ -23,6 +23,10 @@ func (t *Target) desire(delivery Delivery, others map[string]Record) (*corev1.Se
 	}
 
 	desired := t.base()
+	if t.claim.Clear && len(t.records) == 0 {
+		clear(desired.Labels)
+		clear(desired.Annotations)
+	}
 	dropOwn(desired.Labels, t.Record.Labels, others, func(r Record) []string { return r.Labels })
 	dropOwn(desired.Annotations, t.Record.Annotations, others, func(r Record) []string { return r.Annotations })
 	mine := t.Record.Keys
