@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 CLUSTER := etcd kube-apiserver kubectl
 
-.PHONY: tools build demo test lint generate bench
+.PHONY: tools build demo test lint generate soak bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/cistern ./cmd/cistern
@@ -30,7 +30,11 @@ generate:
 	controller-gen object crd paths=./api/... output:crd:dir=internal/crds/native
 	CGO_ENABLED=0 go run ./internal/reference docs/reference
 
-bench: build
+# FOR is how long the faults go on, and SEED decides them. `make test` has a short run.
+soak: tools
+	go test -count=1 -timeout 0 -v ./test/soak -soak.for=$(or $(FOR),30m) -soak.seed=$(or $(SEED),1)
+
+bench:
 	@tools/fetch $(CLUSTER)
 	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 ./bench/... ./internal/fetch
 

@@ -53,7 +53,7 @@ func countedMoto(t *testing.T, s shop) countedStore {
 		forward.ServeHTTP(w, request)
 	}))
 	t.Cleanup(counter.Close)
-	s.useAWSAt(counter.URL)
+	s.UseAWSAt(counter.URL)
 	s.Apply("", strings.Replace(awsClusterStore, "1s", "1h", 1))
 	client := secretsmanager.New(secretsmanager.Options{
 		Region: "eu-west-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),

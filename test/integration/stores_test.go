@@ -35,19 +35,7 @@ func newShop(t *testing.T) shop {
 	return s
 }
 
-func shopOn(r *rig.Rig) shop {
-	s := shop{Rig: r, aws: secretsmanager.New(), ns: r.Namespace("shop")}
-	url, stop := s.aws.Start()
-	r.T.Cleanup(stop)
-	s.useAWSAt(url)
-	return s
-}
-
-func (s shop) useAWSAt(url string) {
-	for name, value := range secretsmanager.Environment(url) {
-		s.Env = append(s.Env, name+"="+value)
-	}
-}
+func shopOn(r *rig.Rig) shop { return shop{Rig: r, aws: r.AWS(), ns: r.Namespace("shop")} }
 
 // bundleYAML takes the lines of a spec, and reads from the ClusterStore "aws"
 // unless one of them names a store.

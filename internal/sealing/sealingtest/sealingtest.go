@@ -27,7 +27,13 @@ type Key struct {
 // NewKey returns a key of this age. It is small, and so quick to make and use.
 func NewKey(t testing.TB, age time.Duration) Key {
 	t.Helper()
-	private, err := rsa.GenerateKey(rand.Reader, 1024)
+	return NewKeyOfSize(t, age, 1024)
+}
+
+// NewKeyOfSize is NewKey for a key of so many bits.
+func NewKeyOfSize(t testing.TB, age time.Duration, bits int) Key {
+	t.Helper()
+	private, err := rsa.GenerateKey(rand.Reader, bits)
 	if err != nil {
 		t.Fatal(err)
 	}
