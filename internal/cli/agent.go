@@ -66,7 +66,7 @@ func (a *agentFlags) run(ctx context.Context, logs io.Writer) (err error) {
 		return err
 	}
 	registry := newRegistry()
-	a.Metrics, a.Version = registry, version()
+	a.Metrics, a.Version, a.Companion = registry, version(), sdsCompanion(registry)
 
 	// Readiness does not depend on the hub: an agent without one still serves its volumes.
 	var serving atomic.Bool

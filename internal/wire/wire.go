@@ -18,6 +18,8 @@ const (
 	ServerName = "hub.cistern.dev"
 	// Audience is what the tokens of agents and pods must be meant for.
 	Audience = "cistern.dev"
+	// SDSAttribute, set to "true" on a volume, has the agent serve it to proxies.
+	SDSAttribute = "sds"
 )
 
 // A Greeting is each of the hub's first two messages. The first names the
@@ -75,6 +77,8 @@ type Report struct {
 	// Reason is one word in camel case.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// OfObject says that the fault is in what is mounted, and not in the pod.
+	OfObject bool `json:"ofObject,omitempty"`
 }
 
 // An Update is a message from the hub: the same news for some volumes. It has

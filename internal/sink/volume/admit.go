@@ -138,6 +138,10 @@ func (s *stream) findPod(ctx context.Context, open *wire.Open) (found *pod, err 
 
 func (s *stream) topicOf(ctx context.Context, account kube.Name, source *corev1.CSIVolumeSource) (id topicID, err error) {
 	others := maps.Clone(source.VolumeAttributes)
+	if sds, set := others[wire.SDSAttribute]; set && sds != "true" && sds != "false" {
+		return id, refusef(`volumeAttributes.%s: %q is not understood; write "true" or "false"`, wire.SDSAttribute, sds)
+	}
+	delete(others, wire.SDSAttribute)
 	var known []string
 	for _, kind := range s.hub.kinds {
 		attribute := kind.Mounting.Attribute

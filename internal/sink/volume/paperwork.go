@@ -83,6 +83,10 @@ func (h *Hub) recordReport(ctx context.Context, m *mount) {
 	now := metav1.Now()
 	m.report, m.reportedAt = nil, now.Time
 	h.mu.Unlock()
+	if report.OfObject {
+		h.recordOfObject(ctx, m, p.Name, *report)
+		return
+	}
 
 	_, err := kube.Core[*corev1.Event](h.Client, "events").Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: p.Namespace, GenerateName: strings.TrimRight(clip(p.Name, 50), ".-") + "-"},

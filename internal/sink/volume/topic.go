@@ -39,6 +39,7 @@ type topic struct {
 	// revoked takes every mount's files back; denied those of one origin.
 	revoked bool
 	denied  string
+	faults  faults
 }
 
 // An edition is one set of files. It never changes.

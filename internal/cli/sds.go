@@ -1,0 +1,21 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"cistern.dev/cistern/internal/agent"
+	"cistern.dev/cistern/internal/sink/sds"
+	"cistern.dev/cistern/internal/wire"
+)
+
+// sdsCompanion serves the volumes that ask for it.
+func sdsCompanion(registry prometheus.Registerer) func(context.Context, *agent.Volume) {
+	server := sds.New(registry)
+	return func(ctx context.Context, volume *agent.Volume) {
+		if volume.Attributes()[wire.SDSAttribute] == "true" {
+			server.Serve(ctx, volume, volume.Log())
+		}
+	}
+}
