@@ -1,0 +1,27 @@
+package agent
+
+import (
+	"os"
+	"testing"
+)
+
+// stateV1 is what the first release keeps on a node. An upgraded agent resumes from it.
+const stateV1 = `{"namespace":"shop","pod":"app","uid":"u","volume":"db","driver":"csi.cistern.dev","target":"/t","token":"jwt",` +
+	`"digest":"d","notes":"n","attributes":{"bundle":"db"},"received":"2026-01-02T03:04:05Z","group":2000,"inPlace":true}`
+
+func TestStateOfTheFirstReleaseOpensWhole(t *testing.T) {
+	h := home(t.TempDir())
+	if err := os.WriteFile(h.path("state"), []byte(stateV1), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	loaded, err := h.load()
+	if err == nil {
+		err = h.save(loaded)
+	}
+	if saved, _ := os.ReadFile(h.path("state")); err != nil || string(saved) != stateV1 {
+		t.Errorf("it became %s (%v)", saved, err)
+	}
+	if got, want := homeOf("/s", "/t"), home("/s/599c83a04aedc485"); got != want {
+		t.Errorf("a volume's home is %s, and was %s", got, want)
+	}
+}

@@ -1,0 +1,36 @@
+package kubesecret
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func stamped(text string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db", Annotations: map[string]string{StampAnnotation: text}}}
+}
+
+func TestStampThatUnpacksTooFarIsNone(t *testing.T) {
+	for size, readable := range map[int]bool{unpackedStampLimit - 100: true, unpackedStampLimit: false} {
+		text := writeStamp("db", map[string]Record{"A/b": {Keys: []string{strings.Repeat("k", size)}}})
+		if got := readStamp(stamped(text)) != nil; got != readable {
+			t.Errorf("%d bytes: read is %t", size, got)
+		}
+	}
+}
+
+// Whatever a stamp is read as, it is written so that it reads the same.
+func FuzzStamp(f *testing.F) {
+	f.Add(`{"v":1,"for":"db","by":{"SecretBundle/db":{"keys":["a"],"revision":3,"members":{"5f":["x"]}}}}`)
+	f.Add(writeStamp("db", map[string]Record{"A/b": {Keys: []string{strings.Repeat("k", plainStampLimit)}}}))
+	f.Add("H4sI")
+	f.Fuzz(func(t *testing.T, text string) {
+		once := readStamp(stamped(writeStamp("db", readStamp(stamped(text)))))
+		if twice := readStamp(stamped(writeStamp("db", once))); !reflect.DeepEqual(once, twice) {
+			t.Errorf("%v became %v", once, twice)
+		}
+	})
+}

@@ -1,0 +1,152 @@
+package integration
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cistern.dev/cistern/internal/cli"
+	"cistern.dev/cistern/test/cluster"
+	"cistern.dev/cistern/test/programs"
+	"cistern.dev/cistern/test/rig"
+)
+
+var record = flag.Bool("record", false, "add what is new in the public surface to testdata/v1")
+
+var otherFamilies = []string{"external-secrets", "sealed-secrets", "secret-provider-classes", "synced-secrets"}
+
+// keepsPromise fails if a recorded line is no longer true, or a true one is not
+// recorded. Recording only ever adds.
+func keepsPromise(t *testing.T, name string, present []string) {
+	t.Helper()
+	path := filepath.Join("testdata", "v1", name)
+	content, _ := os.ReadFile(path) // a missing file promises nothing
+	promised := strings.FieldsFunc(string(content), func(r rune) bool { return r == '\n' })
+	for _, line := range promised {
+		if !slices.Contains(present, line) {
+			t.Errorf("%s: this was released, and is gone or has changed: %s", name, line)
+		}
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, present))))
+	if *record {
+		rig.Check(t, os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o644))
+	} else if len(all) > len(promised) {
+		t.Errorf("%s lacks %d lines: run this test with -record", name, len(all)-len(promised))
+	}
+}
+
+func TestSurfaceOfFlags(t *testing.T) {
+	var flags []string
+	for _, command := range cli.Root().Commands() {
+		flags = append(flags, command.Name())
+		command.InheritedFlags() // merges them into Flags
+		command.Flags().VisitAll(func(f *pflag.Flag) {
+			flags = append(flags, fmt.Sprintf("%s --%s %s", command.Name(), f.Name, f.Value.Type()))
+			if f.Shorthand != "" {
+				flags = append(flags, fmt.Sprintf("%s -%s is --%s", command.Name(), f.Shorthand, f.Name))
+			}
+		})
+	}
+	keepsPromise(t, "flags.txt", flags)
+}
+
+func TestSurfaceOfFields(t *testing.T) {
+	var fields []string
+	var walk func(path string, schema apiextensionsv1.JSONSchemaProps)
+	walk = func(path string, schema apiextensionsv1.JSONSchemaProps) {
+		// What an object must have is part of its line, so a newly required field is a change.
+		line := fmt.Sprint(path, " ", schema.Type)
+		if len(schema.Required) > 0 {
+			line += fmt.Sprint(" requires ", schema.Required)
+		}
+		if schema.Default != nil {
+			line += " = " + string(schema.Default.Raw)
+		}
+		fields = append(fields, line)
+		for _, choice := range schema.Enum {
+			fields = append(fields, path+" may be "+string(choice.Raw))
+		}
+		if schema.Items != nil {
+			walk(path+"[]", *schema.Items.Schema)
+		}
+		for name, property := range schema.Properties {
+			walk(path+"."+name, property)
+		}
+	}
+	for _, object := range rig.Must(cluster.Parse(rig.CRDs(t, otherFamilies...)))(t) {
+		var crd apiextensionsv1.CustomResourceDefinition
+		rig.Check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd))
+		for _, version := range crd.Spec.Versions {
+			walk(crd.Spec.Names.Kind+"/"+version.Name, *version.Schema.OpenAPIV3Schema)
+		}
+	}
+	keepsPromise(t, "fields.txt", fields)
+}
+
+func TestSurfaceOfTheGoAPI(t *testing.T) {
+	var exported []string
+	for _, path := range rig.Must(filepath.Glob(filepath.Join(programs.Root(), "api/v1/*.go")))(t) {
+		file := rig.Must(parser.ParseFile(token.NewFileSet(), path, nil, 0))(t)
+		ast.FileExports(file)
+		ast.Inspect(file, func(node ast.Node) bool {
+			switch node := node.(type) {
+			case *ast.FuncDecl:
+				if node.Recv == nil {
+					exported = append(exported, node.Name.Name+" "+types.ExprString(node.Type))
+				}
+				return false
+			case *ast.ValueSpec:
+				exported = append(exported, fmt.Sprint(node.Names[0]))
+			case *ast.TypeSpec:
+				exported = append(exported, "type "+node.Name.Name)
+				if structure, ok := node.Type.(*ast.StructType); ok {
+					for _, field := range structure.Fields.List {
+						exported = append(exported, fmt.Sprintf("type %s has %v %s", node.Name, field.Names, types.ExprString(field.Type)))
+					}
+				}
+			}
+			return true
+		})
+	}
+	keepsPromise(t, "go-api.txt", exported)
+}
+
+// testdata/v1/stored.yaml is what the first release left in a cluster. It is never made anew.
+func TestWhatWasStoredOpensWhole(t *testing.T) {
+	t.Parallel()
+	s := shopOn(rig.New(t, "sealed-secrets"))
+	s.ns = "stored"
+	var names []string
+	for i := range 100 {
+		names = append(names, fmt.Sprintf("member-%03d-of-a-selection", i))
+		s.aws.Put(names[i], "v")
+	}
+	s.aws.Hide(names[1:]...) // only the stamps know of the others
+	s.Apply("", awsClusterStore)
+	s.Apply(s.ns, string(rig.Must(os.ReadFile("testdata/v1/stored.yaml"))(t)))
+	t.Cleanup(func() {
+		rig.Check(t, s.Client.DeleteAllOf(context.Background(), &corev1.Secret{}, client.InNamespace(s.ns)))
+	})
+
+	controller := s.Start(sealedFlags("--key-namespace=stored", "--key-renew-period=0")...)
+	s.Bundle(s.ns, "plain").AwaitReady()
+	s.Bundle(s.ns, "packed").AwaitReady()
+	sealedRig{s.Rig, s.ns}.awaitSynced("sealed", "True")
+	wantNoRequests(t, "for Secrets that are right", s.Proxy.Settle().Writes().To("/secrets"))
+	wantCount(t, "decryptions", int(controller.Metric(sealedDecryptions)), 0, 0)
+}
