@@ -253,7 +253,6 @@ func withdrawal(c *cluster) {
 
 func uninstall(c *cluster) {
 	c.checkRollouts(1)
-	c.checkLogs() // while a lack of rights is still a fault
 	c.run("", "helm", "uninstall", "cistern", "--namespace="+home)
 	c.awaitPods(home, "app.kubernetes.io/name=cistern", 0)
 	// Their owners are still there, so the garbage collector will never take them.

@@ -30,6 +30,5 @@ spec:
       app.kubernetes.io/name: cistern
       app.kubernetes.io/instance: {{ .Release.Name | quote }}
   endpoints:
-    # A metric's own namespace label is that of an object, not of Cistern's pod.
-    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: true}
+    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
 {{- end }}
