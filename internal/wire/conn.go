@@ -17,7 +17,10 @@ const (
 	Heartbeat = 10 * time.Second
 	// silence is how long a side may neither speak nor listen before it counts as gone.
 	silence = 3 * Heartbeat
+)
 
+// The limits, in bytes.
+const (
 	// MaxRequest and MaxUpdate bound a message from the agent and from the hub.
 	MaxRequest = 512 << 10
 	MaxUpdate  = 32 << 20
