@@ -13,8 +13,8 @@ import (
 	"cistern.dev/cistern/internal/kube"
 )
 
-// patience leaves time for another try within the term when a request hangs.
-const patience = term * 2 / 5
+// releaseWithin keeps a server that is away from holding up the shutdown.
+const releaseWithin = 4 * time.Second
 
 // A lease is this replica's own Lease.
 type lease struct {
@@ -23,33 +23,29 @@ type lease struct {
 	group    string
 }
 
-// renew writes the Lease, whether it exists or not, and returns its new version.
-// The times in it are for people.
-func (l *lease) renew(ctx context.Context) (version string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// renew writes the Lease, whether it exists or not. No other replica reads the time in it.
+func (l *lease) renew(ctx context.Context, now time.Time) error {
+	ctx, cancel := context.WithTimeout(ctx, term) // any later, it would have lapsed
 	defer cancel()
 	wanted := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: l.name.Namespace, Name: l.name.Name, Labels: map[string]string{GroupLabel: l.group}},
 		Spec: coordinationv1.LeaseSpec{
 			HolderIdentity:       &l.name.Name,
 			LeaseDurationSeconds: new(int32(term / time.Second)),
-			RenewTime:            new(metav1.NowMicro()),
+			RenewTime:            new(metav1.NewMicroTime(now)),
 		},
 	}
 	patch, _ := json.Marshal(wanted) // API types always encode
-	written, err := l.resource.Patch(ctx, l.name, types.MergePatchType, patch)
+	_, err := l.resource.Patch(ctx, l.name, types.MergePatchType, patch)
 	if apierrors.IsNotFound(err) {
-		written, err = l.resource.Create(ctx, wanted)
+		_, err = l.resource.Create(ctx, wanted)
 	}
-	if err != nil {
-		return "", err
-	}
-	return written.ResourceVersion, nil
+	return err
 }
 
 // release deletes the Lease. A renewal that was cut short may still land in between.
 func (l *lease) release(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, releaseWithin)
 	defer cancel()
 	for {
 		current, err := l.resource.Get(ctx, l.name)

@@ -45,8 +45,8 @@ func newRoster(self string) *roster {
 	return &roster{self: self, leases: map[string]sighting{}, sent: map[string]time.Time{}}
 }
 
-// renewed takes a renewal that the server has accepted.
-func (r *roster) renewed(version string, sent time.Time) {
+// renewing takes a renewal that is being sent, and the version it will show as.
+func (r *roster) renewing(version string, sent time.Time) {
 	maps.DeleteFunc(r.sent, func(_ string, earlier time.Time) bool { return sent.Sub(earlier) > term })
 	r.sent[version] = sent
 }
@@ -66,7 +66,7 @@ func (r *roster) observe(versions map[string]string, now time.Time) {
 	own, exists := versions[r.self]
 	if !exists {
 		r.confirmed = time.Time{}
-	} else if sent, ours := r.sent[own]; ours {
+	} else if sent, ours := r.sent[own]; ours && sent.After(r.confirmed) {
 		delete(r.sent, own)
 		if !r.live(now) {
 			r.join(now)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -126,30 +127,32 @@ func (m *Member) signal() {
 	}
 }
 
+// renew keeps its beat however long each request takes, so that a slow server
+// delays the renewals and does not thin them out.
 func (m *Member) renew(ctx context.Context) {
 	trouble := kube.Trouble{Log: m.log, What: "holding a Lease, without which this replica delivers nothing,"}
-	for {
-		sent, pause := time.Now(), renewEvery
-		version, err := m.lease.renew(ctx)
-		if trouble.Note(ctx, err); err != nil {
-			pause /= 4
-		} else {
-			m.mu.Lock()
-			m.roster.renewed(version, sent)
-			m.mu.Unlock()
-			m.signal()
-		}
-		if !kube.Sleep(ctx, pause-time.Since(sent)) {
-			return
-		}
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	for pause := time.Duration(0); kube.Sleep(ctx, pause); pause = renewEvery {
+		now := time.Now()
+		m.mu.Lock()
+		m.roster.renewing(mark(now), now)
+		m.mu.Unlock()
+		requests.Go(func() { trouble.Note(ctx, m.lease.renew(ctx, now)) })
 	}
 }
+
+// mark names a renewal by the time in it, as precisely as a Lease holds that.
+func mark(renewed time.Time) string { return strconv.FormatInt(renewed.UnixMicro(), 10) }
 
 // review publishes a new view, and returns how long that can stand without news.
 func (m *Member) review() time.Duration {
 	versions := map[string]string{}
 	for _, lease := range m.leases.All() {
 		versions[lease.Name] = lease.ResourceVersion
+		if lease.Name == m.lease.name.Name && lease.Spec.RenewTime != nil {
+			versions[lease.Name] = mark(lease.Spec.RenewTime.Time)
+		}
 	}
 	now := time.Now()
 	m.mu.Lock()

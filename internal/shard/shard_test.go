@@ -90,7 +90,7 @@ func (s *scene) show(names ...string) {
 
 // renew has the replica renew, and the watch show that and the others' renewals.
 func (s *scene) renew(others ...string) {
-	s.renewed(strconv.Itoa(s.writes+1), s.now)
+	s.renewing(strconv.Itoa(s.writes+1), s.now)
 	s.show(append([]string{"a"}, others...)...)
 }
 
@@ -151,7 +151,7 @@ func TestAStalledWatchStopsThisReplicaAndExpiresNoOther(t *testing.T) {
 	s.renew()
 	for i := range 3 * term / renewEvery {
 		s.wait(renewEvery)
-		s.renewed(fmt.Sprint("unseen-", i), s.now)
+		s.renewing(fmt.Sprint("unseen-", i), s.now)
 		s.want(t, (i+1)*renewEvery < term, 2)
 	}
 }
@@ -169,7 +169,7 @@ func TestAPausedReplicaJoinsAgainAndGivesOthersTime(t *testing.T) {
 
 func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
 	s := newScene()
-	s.renewed("1", s.now)
+	s.renewing("1", s.now)
 	s.wait(term - time.Second)
 	s.show("a")
 	s.wait(joinQuiet)
@@ -188,4 +188,18 @@ func TestAReplicaWithoutItsLeaseStopsAtOnce(t *testing.T) {
 	delete(s.versions, "a")
 	s.show()
 	s.want(t, false, 1)
+}
+
+func TestASlowServerCostsNoLapse(t *testing.T) {
+	const behind = 3 // renewals on their way at any time
+	s := newScene()
+	for i := range 20 {
+		s.renewing(strconv.Itoa(i+1), s.now)
+		if i >= behind {
+			s.show("a")
+		}
+		if s.wait(renewEvery - 1); i >= behind {
+			s.want(t, true, 1)
+		}
+	}
 }
