@@ -162,8 +162,9 @@ func (m *Member) review() time.Duration {
 
 	last := m.view.Swap(next)
 	// The clock is read after the swap: Owns may have said no until then.
-	working, unbroken := next.live(time.Now()), last.live(time.Now())
-	if working != m.working || working && !(unbroken && slices.Equal(last.members, next.members)) {
+	working := next.live(time.Now())
+	same := last.live(time.Now()) && slices.Equal(last.members, next.members)
+	if working != m.working || working && !same {
 		if m.working = working; working {
 			m.joined.Store(true)
 			m.log.Info("sharing the work", "lease", m.lease.name.Name, "replicas", len(next.members))

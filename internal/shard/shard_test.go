@@ -149,10 +149,10 @@ func TestASilentReplicaExpiresAfterItsTerm(t *testing.T) {
 func TestAStalledWatchStopsThisReplicaAndExpiresNoOther(t *testing.T) {
 	s := newScene("b")
 	s.renew()
-	for i := range 3 * term / renewEvery {
+	for waited := renewEvery; waited < 3*term; waited += renewEvery {
 		s.wait(renewEvery)
-		s.renewing(fmt.Sprint("unseen-", i), s.now)
-		s.want(t, (i+1)*renewEvery < term, 2)
+		s.renewing(fmt.Sprint("unseen-", waited), s.now)
+		s.want(t, waited < term, 2)
 	}
 }
 
