@@ -21,7 +21,7 @@ func (e *Engine) newRestarts() *rollout.Sink {
 	}
 	return rollout.New(rollout.Config{
 		Options: *e.Restarts, Client: e.Client, Discovery: e.discovery, References: e.references,
-		Namespaces: e.Namespaces, Owns: e.Owns, Log: e.Log,
+		Namespaces: e.Namespaces, Owns: e.Owns, Log: e.Log, Metrics: e.Metrics,
 	})
 }
 
@@ -125,8 +125,11 @@ func (c *consumer) restartSynced(ctx context.Context, object *frontend.Object, w
 
 // unfollow takes a deleted object out of its workloads' ledgers.
 func (c *consumer) unfollow(ctx context.Context) {
-	if c.engine.restarts == nil || c.revision == 0 || !c.owned() || c.kind.current() == nil || c.kind.get(c.name) != nil {
+	if c.engine.restarts == nil || c.revision == 0 || !c.owned() {
 		return
+	}
+	if objects, err := c.kind.objects(ctx, c.name.Namespace); err != nil || objects.Get(c.name) != nil {
+		return // a watch that starts anew shows nothing at first
 	}
 	for range 3 { // what stays behind does no harm
 		followers := c.engine.restarts.Followers(ctx, c.observer, rollout.Output{Source: c.source(), Namespace: c.name.Namespace})

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -397,17 +397,20 @@ func TestRestartsHaltAfterTheTimeoutAndGoOnWhenReady(t *testing.T) {
 	r := newRestartRig(rig.New(t))
 	a, b := r.workload("StatefulSet", r.shop, "a", "db"), r.workload("StatefulSet", r.shop, "b", "db")
 	bundle := r.bundle(r.shop, "db", "db", "")
-	r.start("--restart-limit=1", "--restart-timeout=100ms", "--restart-delay=300ms")
+	controller := r.start("--restart-limit=1", "--restart-timeout=100ms", "--restart-delay=300ms")
 	r.awaitRestarted(bundle, "UpToDate")
 	r.rotate("second")
 	r.awaitRestarted(bundle, "RestartsHalted", `StatefulSet "a"`)
+	b.awaitLedger(`"due"`, true)
 	time.Sleep(time.Second)
 	r.awaitRestarts("", b)
-	var events corev1.EventList
-	rig.Check(t, r.Client.List(t.Context(), &events, client.InNamespace(r.shop), client.MatchingFields{"involvedObject.name": "a"}))
-	if len(events.Items) != 2 {
-		t.Errorf("want one Event for the restart and one for the halt, got %v", events.Items)
+	for state, want := range map[string]float64{"failed": 1, "waiting": 1, "rolling": 0} {
+		if got := controller.Metric("cistern_restarts", `state="`+state+`"`); got != want {
+			t.Errorf("%v workloads are %s, want %v", got, state, want)
+		}
 	}
+	awaitWarning(r.Rig, r.shop, "a", "Restarted", "SecretBundle/db")
+	awaitWarning(r.Rig, r.shop, "a", "RestartsHalted", rollout.ResumeAnnotation)
 	a.becomeReady()
 	r.awaitRestarts("1", a, b)
 }
@@ -452,4 +455,23 @@ spec: {store: {kind: ClusterStore, name: vault}, deliverAs: [Volume], sources: [
 	restarted := awaitOne("2")
 	rig.Check(t, node.Run(v.shop, "restarted", kubelet.Bundle(restarted)).Holds("password", "hunter-3"))
 	r.awaitRestarts("2", workloads...)
+}
+
+func TestRestartsFollowAVolumesSyncedSecret(t *testing.T) {
+	t.Parallel()
+	c := newClassRig(t, rig.New(t))
+	r := restartRig{Rig: c.Rig, shop: c.shop}
+	c.vault.Put("password", "hunter-1", nil)
+	c.class("web", "azure", json.RawMessage(`{secretName: env, type: Opaque, data: [{objectName: password, key: PASSWORD}]}`),
+		azureParameters("array: [{objectName: password, objectType: secret}]")...)
+	web := r.workload("Deployment", c.shop, "web", "env")
+	c.Hub(serveClasses, "--class-refresh-interval=1s", "--restart-workloads", "--restart-delay=0")
+	c.Node("a").Run(c.shop, "web", kubelet.Class("web"))
+	web.awaitLedger("SecretProviderClass/web/env", true)
+	r.awaitRestarts("", web)
+	c.vault.Put("password", "hunter-2", nil)
+	r.awaitRestarts("1", web)
+	rig.Check(t, c.Secret(c.shop, "env").Holds("PASSWORD", "hunter-2"))
+	web.becomeReady()
+	r.awaitRestarts("1", web)
 }

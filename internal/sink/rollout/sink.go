@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,8 +43,9 @@ type Config struct {
 	// Namespaces, if not empty, confines the Sink.
 	Namespaces []string
 	// Owns reports whether this replica does the work with an id. Nil owns all.
-	Owns func(id string) bool
-	Log  *slog.Logger
+	Owns    func(id string) bool
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // A Sink watches workloads, and restarts them.
@@ -89,6 +91,7 @@ func New(config Config) *Sink {
 	for _, k := range s.kinds {
 		k.settled = make(chan struct{})
 	}
+	s.registerMetrics()
 	return s
 }
 
