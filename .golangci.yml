@@ -31,6 +31,11 @@ linters:
     # Data flows one way: see docs/architecture.md.
     depguard:
       rules:
+        light:
+          files: ["**/internal/**", "**/cmd/**", "**/api/**", "!$test"]
+          deny:
+            - {pkg: "k8s.io/client-go/kubernetes", desc: "it links every API group; use internal/kube"}
+            - {pkg: "sigs.k8s.io/controller-runtime", desc: "it links every API group; use internal/kube"}
         engine:
           files: ["**/internal/engine/**", "**/internal/fetch/**", "**/internal/access/**", "**/internal/sink/**", "!$test"]
           deny:
@@ -40,7 +45,6 @@ linters:
         pure:
           files: ["**/internal/frontend/**", "**/internal/render/**", "**/internal/plan/**", "!$test"]
           deny:
-            - {pkg: "k8s.io/client-go/kubernetes", desc: this code is pure}
             - {pkg: "k8s.io/client-go/rest", desc: this code is pure}
             - {pkg: "cistern.dev/cistern/internal/kube", desc: this code is pure}
             - {pkg: "cistern.dev/cistern/internal/fetch", desc: this code is pure}

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-
 	"cistern.dev/cistern/internal/fetch"
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sink/kubesecret"
@@ -121,16 +119,14 @@ func (e *Engine) outputTouched(writer kubesecret.Writer) {
 	}
 }
 
-func (c *consumer) priority() *int { return new(int(c.urgency.Load())) }
-
 func (c *consumer) wake() {
 	c.wokenAt.CompareAndSwap(nil, new(time.Now()))
-	c.engine.queue.AddWithOpts(priorityqueue.AddOpts{Priority: c.priority()}, c)
+	c.engine.queue.Add(c)
 }
 
 func (c *consumer) wakeAt(t time.Time) {
 	if !t.IsZero() {
-		c.engine.queue.AddWithOpts(priorityqueue.AddOpts{After: time.Until(t), Priority: new(routine)}, c)
+		c.engine.queue.AddAfter(c, time.Until(t))
 	}
 }
 

@@ -11,11 +11,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"cistern.dev/cistern/internal/access"
 	"cistern.dev/cistern/internal/fetch"
@@ -44,21 +41,11 @@ type Config struct {
 	Metrics  prometheus.Registerer
 }
 
-// Work goes in order of urgency.
-const (
-	// routine is a refresh, or a look at what was delivered before.
-	routine = iota
-	// backlog is a first delivery that was waiting when the controller started.
-	backlog
-	// urgent is what somebody has just created, edited or damaged.
-	urgent
-)
-
 // An Engine serves objects until its context ends.
 type Engine struct {
 	Config
 	ctx        context.Context
-	queue      priorityqueue.PriorityQueue[*consumer]
+	queue      queue
 	discovery  *kube.Discovery
 	references *kube.References
 	secrets    *kubesecret.Sink
@@ -75,13 +62,10 @@ type Engine struct {
 // New returns an Engine that lives as long as ctx. It does nothing until Run.
 func New(ctx context.Context, config Config) *Engine {
 	e := &Engine{
-		Config: config, ctx: ctx, kinds: map[string]*served{},
+		Config: config, ctx: ctx, queue: newQueue(), kinds: map[string]*served{},
 		consumers: map[key]*consumer{}, subscriptions: map[key][]*consumer{},
 		discovery: kube.NewDiscovery(config.Client), references: kube.NewReferences(ctx),
 	}
-	e.queue = priorityqueue.New("engine", func(options *priorityqueue.Opts[*consumer]) {
-		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[*consumer](20*time.Millisecond, 30*time.Second)
-	})
 	e.metrics = newMetrics(e)
 	e.secrets = kubesecret.New(config.Client, config.Namespaces, e.outputTouched)
 	e.restarts = e.newRestarts()
@@ -146,15 +130,15 @@ func (e *Engine) Rebalance() {
 
 func (e *Engine) work() {
 	for {
-		c, _, stopped := e.queue.GetWithPriority()
-		if stopped {
+		c, stopped := e.queue.Get()
+		if stopped || e.ctx.Err() != nil {
 			return
 		}
 		if err := c.run(e.ctx); err != nil && e.ctx.Err() == nil {
 			if tries := e.queue.NumRequeues(c); !isPassing(err) && tries&(tries+1) == 0 {
 				e.Log.Warn("cannot finish, and will try again", "object", c.id(), "error", err, "tries", tries+1)
 			}
-			e.queue.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: c.priority()}, c)
+			e.queue.AddRateLimited(c)
 		} else {
 			e.queue.Forget(c)
 		}

@@ -7,8 +7,6 @@ package awsparameterstore
 import (
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
-
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/awsauth"
 )
@@ -45,5 +43,5 @@ func (c Config) Open(env store.Env) (store.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &reader{Session: session, client: ssm.NewFromConfig(session.Config)}, nil
+	return &reader{Session: session, client: newClient(session.Config)}, nil
 }

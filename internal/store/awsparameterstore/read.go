@@ -20,7 +20,7 @@ import (
 type reader struct {
 	*awsauth.Session
 
-	client *ssm.Client
+	client client
 	// listsByPath is set while the identity is known to be denied DescribeParameters.
 	listsByPath atomic.Bool
 }
