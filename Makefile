@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 CLUSTER := etcd kube-apiserver kubectl
 
-.PHONY: tools build demo test lint generate soak bench
+.PHONY: tools build demo test lint generate generate-code soak bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/cistern ./cmd/cistern
@@ -17,15 +17,16 @@ demo: build
 	@CGO_ENABLED=0 go build -o bin/demo ./test/demo
 	@bin/demo $(if $(KEEP),-keep)
 
-# The tests mostly wait for servers, so more of them run at once than there are cores.
 test: tools
-	go test -race -vet=off -parallel 4 -timeout 20m ./...
+	go test -race -vet=off -timeout 20m ./...
 
 lint:
 	@tools/fetch golangci-lint
 	golangci-lint run
 
-generate:
+generate: generate-code generate-deploy
+
+generate-code:
 	@tools/fetch controller-gen
 	controller-gen object crd paths=./api/... output:crd:dir=internal/crds/native
 	CGO_ENABLED=0 go run ./internal/reference docs/reference

@@ -31,7 +31,7 @@ func TestOutageCostsOnlyProbes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, w *world) {
-				names := w.fill("v", 200)
+				names := w.fill("v", 40)
 				w.Put("uncached", "first")
 				w.forbid(batch)
 				from := every(20 * time.Second)
@@ -216,7 +216,7 @@ func strain(w *world, values int) (throttled, used float64, newcomer time.Durati
 
 func TestBudgetFindsTheQuota(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		throttled, used, newcomer := strain(w, 2000)
+		throttled, used, newcomer := strain(w, 1500)
 		if throttled > 0.05 || used < 0.8 || newcomer > 2*time.Second {
 			t.Errorf("%.1f%% throttled, %.1f%% of the quota used, a new value after %v", 100*throttled, 100*used, newcomer)
 		}

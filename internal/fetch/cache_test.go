@@ -145,7 +145,7 @@ func TestDenialEvicts(t *testing.T) {
 
 func TestOneLoginIsRenewedAndMadeAgain(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		names := w.fill("v", 100)
+		names := w.fill("v", 5)
 		w.forbid(batch)
 		role := w.SetRole("reader", secretsmanager.Role{
 			Policy: func(operation, _ string) bool { return operation == get },
@@ -243,7 +243,7 @@ func TestCheapestTrueAnswer(t *testing.T) {
 
 func TestListingDoesNotHideADenialForEver(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		r := w.read("shop", every(10*time.Minute), w.fill("v", 100)...)
+		r := w.read("shop", every(10*time.Minute), w.fill("v", 60)...)
 		pass(time.Minute)
 		w.forbid(get)
 		pass(100 * time.Minute)

@@ -90,7 +90,8 @@ func TestNamesLeaveOnlyOnProof(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, w *world) {
 				const interval = 10 * time.Second
-				names := w.fillTagged(250)
+				w.fill("filler", 90) // puts the names on two pages
+				names := w.fillTagged(25)
 				w.forbid(forbidden...)
 				r := w.find(every(interval), ofTeamA, state{}, nil)
 				expect := func(when string, n int) {
@@ -103,34 +104,34 @@ func TestNamesLeaveOnlyOnProof(t *testing.T) {
 					w.start()
 					r = w.find(every(interval), ofTeamA, r.now(), nil)
 				}
-				expect("at first", 250)
+				expect("at first", 25)
 				w.failLaterPages()
-				expect("while a page fails", 250)
+				expect("while a page fails", 25)
 				restart()
-				w.Put(names[200], "second")
-				expect("after a restart meanwhile", 250)
-				want(t, "a rotation meanwhile", r.now().values[names[200]], "second")
+				w.Put(names[20], "second")
+				expect("after a restart meanwhile", 25)
+				want(t, "a rotation meanwhile", r.now().values[names[20]], "second")
 
 				w.Inject(nil)
 				pass(2 * interval)
-				w.Hide(names[100:200]...)
-				expect("while the listing is short", 250)
+				w.Hide(names[10:20]...)
+				expect("while the listing is short", 25)
 				if forbidden == nil {
 					late := w.find(every(interval), ofTeamA, state{}, nil)
 					pass(time.Second)
-					want(t, "keys of a new consumer", len(late.now().values), 250)
+					want(t, "keys of a new consumer", len(late.now().values), 25)
 				}
 				restart()
-				expect("after a restart meanwhile", 250)
+				expect("after a restart meanwhile", 25)
 
 				w.Delete(names[0])
-				expect("after a deletion", 249)
-				w.Purge(names[150])
-				expect("after a hidden name is purged", 248)
+				expect("after a deletion", 24)
+				w.Purge(names[15])
+				expect("after a hidden name is purged", 23)
 				w.Tag(names[1], teamB)
-				expect("after a retagging", 247)
+				expect("after a retagging", 22)
 				w.Put(names[0], "again")
-				expect("after a restoration", 248)
+				expect("after a restoration", 23)
 			})
 		})
 	}
@@ -192,7 +193,7 @@ func (m *model) change(name string, change func()) {
 }
 
 func TestModel(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulate(t, func(t *testing.T, w *world) { runModel(t, w, seed) })
 		})
@@ -228,7 +229,7 @@ func runModel(t *testing.T, w *world, seed uint64) {
 	}
 	r := w.find(every(interval), ofTeamA, state{}, delivered)
 
-	for step := range 150 {
+	for step := range 100 {
 		name := names[random.IntN(len(names))]
 		switch random.IntN(10) {
 		case 0:

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -51,6 +52,8 @@ func Main(m *testing.M) {
 		os.Exit(cli.Main())
 	}
 	log.SetLogger(logr.Discard())
+	// The tests wait for servers much of the time, and each that runs has a cluster.
+	_ = flag.Set("test.parallel", "4") // the command line is parsed later, and wins
 	status := m.Run()
 	for _, c := range idle.clusters {
 		c.Stop()
