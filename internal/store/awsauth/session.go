@@ -59,7 +59,7 @@ func Open(service, region string, identity Identity, env store.Env) (*Session, e
 	s.Config.Credentials = aws.CredentialsProviderFunc(s.current)
 	s.Config.RetryMaxAttempts = 0 // AWS_MAX_ATTEMPTS has no say
 	s.Config.HTTPClient = &http.Client{
-		Transport:     transport,
+		Transport:     readOnlyBodies{transport},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return s, nil
