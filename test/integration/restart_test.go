@@ -208,7 +208,7 @@ spec: {secretStoreRef: {kind: ClusterSecretStore, name: cluster}, target: {name:
 	r.awaitRestarted(bundle, "MissingReference", "spec.restart[2]")
 	r.Apply("", argoRolloutCRD)
 	r.awaitRestarted(bundle, "MissingReference", `no Rollout "canary"`)
-	followers := append(named, optedIn, external, r.workload("Rollout", r.shop, "canary", ""))
+	followers := []restartable{named[0], named[1], optedIn, external, r.workload("Rollout", r.shop, "canary", "")}
 	r.awaitRestarted(bundle, "UpToDate")
 	external.awaitLedger("ExternalSecret/legacy", true)
 	r.Proxy.Settle()
