@@ -206,11 +206,11 @@ func (c *cluster) awaitRefusal(namespace, pod, cause string) {
 	}
 }
 
-func (c *cluster) awaitSecret(name, key, value string) (secret *corev1.Secret) {
+func (c *cluster) awaitSecret(name, password string) (secret *corev1.Secret) {
 	c.Helper()
 	c.eventually(func() (err error) {
-		if secret, err = c.client.CoreV1().Secrets(shop).Get(c.Context(), name, metav1.GetOptions{}); err == nil && string(secret.Data[key]) != value {
-			err = fmt.Errorf("the Secret %s has %s=%q, want %q", name, key, secret.Data[key], value)
+		if secret, err = c.client.CoreV1().Secrets(shop).Get(c.Context(), name, metav1.GetOptions{}); err == nil && string(secret.Data["password"]) != password {
+			err = fmt.Errorf("the Secret %s has %q, want the password %q", name, secret.Data, password)
 		}
 		return err
 	})

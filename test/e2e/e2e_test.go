@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -144,7 +145,7 @@ spec:
 func providerClass(c *cluster) {
 	c.apply(shop, reader("legacy", "secrets-store.csi.k8s.io", "secretProviderClass: legacy"))
 	c.awaitFiles("legacy", "password=hunter-legacy")
-	c.awaitSecret("legacy", "password", "hunter-legacy")
+	c.awaitSecret("legacy", "hunter-legacy")
 	c.eventually(func() error {
 		_, err := c.try("", "kubectl", "wait", "--namespace="+shop, "secretproviderclasspodstatus/legacy-"+shop+"-legacy", "--for=jsonpath={.status.mounted}=true")
 		return err
@@ -157,12 +158,19 @@ func kubeseal(c *cluster) {
 	sealed := c.run(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "sealed", "namespace": "`+shop+`"}, "stringData": {"password": "hunter-sealed"}}`, "kubeseal", as...)
 	c.run(sealed, "kubeseal", append(as, "--validate")...)
 	c.apply(shop, c.run(sealed, "kubeseal", append(as, "--re-encrypt")...))
-	c.awaitSecret("sealed", "password", "hunter-sealed")
+	c.awaitSecret("sealed", "hunter-sealed")
 }
 
 func storeDown(c *cluster) {
-	unseal := c.sealVault()
-	c.kubectl(shop, "wait", "clusterstore/e2e", "--for=condition=Ready=false", "--timeout="+patience.String())
+	// The store's status tells only what the one replica that writes it has seen.
+	failures := func() int { return strings.Count(c.logs(home, controllers), "store is failing") }
+	known, unseal := failures(), c.sealVault()
+	c.eventually(func() error {
+		if failures() == known {
+			return errors.New("no controller has noticed the outage")
+		}
+		return nil
+	})
 	c.apply(shop, bundleReader("without-store", "db"))
 	c.awaitFiles("without-store", c.current())
 	c.awaitFiles("first", c.history...)
@@ -204,7 +212,7 @@ func agentRestart(c *cluster) {
 }
 
 func upgrade(c *cluster) {
-	secret, count := c.awaitSecret("mail", "password", "hunter-new"), len(c.pods(home, agents))
+	secret, count := c.awaitSecret("mail", "hunter-new"), len(c.pods(home, agents))
 	stop := c.keepAsking()
 	c.helm("controller.podLabels.upgraded=yes", "agent.podLabels.upgraded=yes")
 	c.awaitPods(home, controllers, 2)
@@ -214,7 +222,7 @@ func upgrade(c *cluster) {
 	}
 	rotation(c)
 	c.awaitFiles("legacy", "password=hunter-legacy")
-	if after := c.awaitSecret("mail", "password", "hunter-new"); after.ResourceVersion != secret.ResourceVersion {
+	if after := c.awaitSecret("mail", "hunter-new"); after.ResourceVersion != secret.ResourceVersion {
 		c.Error("the upgrade wrote a Secret that had not changed")
 	}
 	c.checkRollouts(1) // still, though every controller was replaced twice
@@ -257,8 +265,8 @@ func uninstall(c *cluster) {
 	c.awaitPods(home, "app.kubernetes.io/name=cistern", 0)
 	// Their owners are still there, so the garbage collector will never take them.
 	c.kubectl(shop, "get", "secretbundle/mail", "sealedsecret/sealed")
-	c.awaitSecret("mail", "password", "hunter-new")
-	c.awaitSecret("sealed", "password", "hunter-sealed")
+	c.awaitSecret("mail", "hunter-new")
+	c.awaitSecret("sealed", "hunter-sealed")
 	if keys := c.kubectl(home, "get", "secrets", "--selector=sealedsecrets.bitnami.com/sealed-secrets-key", "--output=name"); strings.Count(keys, "\n") != 1 {
 		c.Errorf("want the one sealing key, and there are: %q", keys)
 	}

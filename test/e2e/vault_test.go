@@ -46,13 +46,12 @@ func (c *cluster) put(name, password string) {
 	c.check(c.vault("secret/data/teams/"+shop+"/"+name, fmt.Sprintf(`{"data": {"password": %q, "user": "for-%[1]s"}}`, password)))
 }
 
-// rotate changes the value that volumes hold, and returns the files that follow.
-func (c *cluster) rotate() string {
+// rotate changes the value that volumes hold.
+func (c *cluster) rotate() {
 	c.Helper()
 	password := fmt.Sprint("hunter", len(c.history))
 	c.put("db", password)
 	c.history = append(c.history, fmt.Sprintf("password=%s user=for-%[1]s", password))
-	return c.current()
 }
 
 func (c *cluster) current() string { return c.history[len(c.history)-1] }
