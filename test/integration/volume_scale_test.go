@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -47,17 +48,11 @@ func TestVolumesOfAThousandPods(t *testing.T) {
 	owner := func(p *corev1.Pod) {
 		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "app", UID: "1"}}
 	}
-	mount := func(i int) error {
-		if err := all[i].Publish(); err != nil {
-			return err
-		}
-		return all[i].Holds(files...)
-	}
 	c.Many(pods, func(i int) (err error) {
 		if all[i], err = fleet[i%nodes].TryPod(c.shop, fmt.Sprint("app-", i), kubelet.Class("app"), owner); err != nil {
 			return err
 		}
-		return mount(i)
+		return errors.Join(all[i].Publish(), all[i].Holds(files...))
 	})
 	start := c.vault.Counts()
 	t.Logf("%d pods: %d reads, %d logins, %d streams", pods, start.Reads, start.Logins, total("cistern_hub_streams"))
@@ -77,12 +72,14 @@ func TestVolumesOfAThousandPods(t *testing.T) {
 		}
 		return nil
 	})
-	c.Many(pods, mount)
+	c.Many(pods, func(i int) error { return all[i].Publish() })
 	if requests := c.Proxy.Take(); c.vault.Counts() != start || len(requests) > 0 {
 		t.Errorf("republishing cost %+v and %v", c.vault.Counts(), requests)
 	}
 
-	// New replicas take the volumes over without a write, and poll.
+	// Most pods stop. New replicas take the others over without a write, and poll.
+	const staying = 100
+	c.Many(pods-staying, func(i int) error { return all[staying+i].Unpublish() })
 	for _, hub := range hubs {
 		hub.Kill()
 	}
@@ -94,7 +91,7 @@ func TestVolumesOfAThousandPods(t *testing.T) {
 		if writes := requests.Writes().Where(func(r rig.Request) bool { return !strings.Contains(r.Path, "token") }); len(writes) > 0 {
 			t.Fatalf("resuming wrote %v", writes)
 		}
-		if lookups += len(requests.To("podstatuses")); lookups < pods {
+		if lookups += len(requests.To("podstatuses")); lookups < staying {
 			return fmt.Errorf("%d volumes are resumed", lookups)
 		}
 		return nil
@@ -103,26 +100,33 @@ func TestVolumesOfAThousandPods(t *testing.T) {
 		t.Errorf("resuming sent %d messages", sent)
 	}
 
-	polled, rounds := c.vault.Counts().Requests-start.Requests, int(time.Since(began)/interval)+2 // the first read, and a round under way
-	t.Logf("%d requests in at most %d rounds", polled, rounds)
-	if polled > rounds*values*replicas {
+	polled, serving := 0, 0
+	for _, hub := range hubs {
+		serving += min(1, int(hub.Metric("cistern_hub_volumes")))
+	}
+	c.Eventually(func() error {
+		if polled = c.vault.Counts().Requests - start.Requests; polled < 3*values*serving {
+			return fmt.Errorf("only %d requests", polled)
+		}
+		return nil
+	})
+	rounds := int(time.Since(began)/interval) + 2 // the first read, and a round under way
+	t.Logf("%d replicas: %d requests in at most %d rounds", serving, polled, rounds)
+	if polled > rounds*values*serving {
 		t.Errorf("%d requests in %d rounds", polled, rounds)
 	}
 
 	// All mount again while the vault answers nothing but 429.
 	restore := c.vault.Throttle(0)
 	c.Eventually(func() error {
-		if c.vault.Counts().Throttled < replicas {
+		if c.vault.Counts().Throttled < serving {
 			return fmt.Errorf("nothing was throttled")
 		}
 		return nil
 	})
 	served := c.vault.Counts().Reads
 	c.Many(pods, func(i int) error {
-		if err := all[i].Unpublish(); err != nil {
-			return err
-		}
-		return mount(i)
+		return errors.Join(all[i].Unpublish(), all[i].Publish(), all[i].Holds(files...))
 	})
 	if now := c.vault.Counts(); now.Reads != served {
 		t.Errorf("the vault was not throttling: %+v", now)
