@@ -52,3 +52,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The agent {{ $labels.instance }} reaches no controller, so its volumes are not refreshed."
+      - alert: CisternSDSTroubled
+        expr: cistern_sds_troubled_resources > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Proxies on the node of {{ $labels.instance }} do not get {{ $value }} of the secrets that they ask for."
+      - alert: CisternRestartsHalted
+        expr: max(cistern_restarts{state="failed"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A workload did not become ready after a rotation, so further restarts for its values are halted.

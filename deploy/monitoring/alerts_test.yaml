@@ -15,6 +15,9 @@ tests:
       - {series: 'cistern_certificate_expiry_timestamp_seconds{kind="SecretBundle",object_namespace="shop",object="tls"}', values: "608400+0x120"}
       - {series: 'cistern_agent_streams{instance="n"}', values: "0+0x120"}
       - {series: 'cistern_agent_volumes{instance="n"}', values: "0+0x59 3+0x60"}
+      - {series: 'cistern_sds_troubled_resources{instance="n"}', values: "0+0x59 1+0x60"}
+      - {series: 'cistern_restarts{state="rolling"}', values: "3+0x120"}
+      - {series: 'cistern_restarts{state="failed"}', values: "0+0x59 1+0x60"}
     promql_expr_test:
       - {expr: 'count(ALERTS{alertstate="firing"}) or vector(0)', eval_time: 25m, exp_samples: [{labels: "{}", value: 0}]}
       - {expr: 'count(ALERTS{alertstate="firing"}) or vector(0)', eval_time: 59m, exp_samples: [{labels: "{}", value: 0}]}
@@ -29,6 +32,8 @@ tests:
           - {labels: '{alertname="CisternObjectsNotReady"}', value: 1}
           - {labels: '{alertname="CisternCertificateExpiring"}', value: 1}
           - {labels: '{alertname="CisternAgentDisconnected"}', value: 1}
+          - {labels: '{alertname="CisternSDSTroubled"}', value: 1}
+          - {labels: '{alertname="CisternRestartsHalted"}', value: 1}
     alert_rule_test:
       - eval_time: 110m
         alertname: CisternObjectsNotReady

@@ -86,7 +86,6 @@ func TestBundleSources(t *testing.T) {
 
 func TestBadInputLeavesTheSecret(t *testing.T) {
 	s := newShop(t)
-	const marker = "hunter2marker"
 	s.aws.Put("good", "kept")
 	s.aws.Put("json", `{"a-1":"`+marker+`","a-2":"`+marker+`","no good":"x"}`)
 	s.aws.Put("cut", `{"password":"`+marker)

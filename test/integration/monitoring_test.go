@@ -65,7 +65,7 @@ func TestDashboardAndAlertsReadRealMetrics(t *testing.T) {
 	certificate := sealingtest.NewKey(t, 0).Certificate
 	v.vault.Put("cert-tls", string(pki.CertificatesPEM(certificate)), nil)
 	v.Apply(v.shop, bundleYAML("tls", "store: {kind: ClusterStore, name: vault}", "sources: [{key: tls.crt, name: cert-tls}]"))
-	controller, node := v.Hub(sealedFlags("--pprof-addr=127.0.0.1:0")...), v.Node("a")
+	controller, node := v.Hub(sealedFlags("--pprof-addr=127.0.0.1:0", "--restart-workloads")...), v.Node("a")
 	node.Run(v.shop, "app", kubelet.Bundle("db"))
 	v.Bundle(v.shop, "tls").AwaitReady()
 	awaitGauge(v.Rig, controller, "cistern_certificate_expiry_timestamp_seconds", float64(certificate.NotAfter.Unix()))
@@ -89,11 +89,21 @@ func TestDashboardAndAlertsReadRealMetrics(t *testing.T) {
 
 	manual := projectFile(t, "docs/monitoring.md")
 	exposed := rig.Must(controller.Get("/metrics"))(t) + rig.Must(node.Agent.Get("/metrics"))(t)
-	for _, declared := range regexp.MustCompile(`# TYPE (cistern_\w+)`).FindAllStringSubmatch(exposed, -1) {
+	var surface []string
+	for _, declared := range regexp.MustCompile(`# TYPE (cistern_\w+) (\w+)\n\w+(\{.*\})?`).FindAllStringSubmatch(exposed, -1) {
 		if !strings.Contains(manual, "`"+declared[1]+"`") {
 			t.Errorf("the manual has no entry for %s", declared[1])
 		}
+		surface = append(surface, declared[1]+" "+declared[2]+regexp.MustCompile(`="[^"]*"`).ReplaceAllString(declared[3], ""))
 	}
+	for _, route := range []string{"/metrics", "/healthz", "/readyz"} {
+		for command, process := range map[string]*rig.Process{"controller": controller, "agent": node.Agent} {
+			if _, err := process.Get(route); err == nil {
+				surface = append(surface, command+" GET "+route)
+			}
+		}
+	}
+	keepsPromise(t, "monitoring.txt", surface)
 
 	if _, err := controller.Get("/debug/pprof/"); err == nil {
 		t.Error("profiles are served beside the metrics")
