@@ -7,15 +7,12 @@ package volumes
 import (
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"cistern.dev/cistern/test/kubelet"
-	"cistern.dev/cistern/test/programs"
 	"cistern.dev/cistern/test/rig"
 )
 
@@ -31,7 +28,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 func BenchmarkFullNode(b *testing.B) {
 	f := kubelet.NewFleet(rig.Bare(b))
 	f.InstallCRDs()
-	f.Binary = build(b)
+	f.Build()
 	shop := f.Namespace("shop")
 	var files []string
 	for i := range values {
@@ -62,7 +59,7 @@ func BenchmarkFullNode(b *testing.B) {
 				awaitFile(b, pod.Path(files[0]), files[1])
 			}
 		}))
-		resident, private = max(resident, megabytes(b, node.Agent, "VmRSS")), max(private, megabytes(b, node.Agent, "RssAnon"))
+		resident, private = max(resident, node.Agent.Megabytes("VmRSS")), max(private, node.Agent.Megabytes("RssAnon"))
 		for _, pod := range all {
 			rig.Check(b, pod.Holds(files...))
 			rig.Check(b, pod.Unpublish())
@@ -75,16 +72,6 @@ func BenchmarkFullNode(b *testing.B) {
 	} {
 		b.ReportMetric(value, unit)
 	}
-}
-
-func build(b *testing.B) string {
-	binary := filepath.Join(b.TempDir(), "cistern")
-	command := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "./cmd/cistern")
-	command.Dir = programs.Root()
-	if output, err := command.CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, output)
-	}
-	return binary
 }
 
 // declare uses the Kubernetes store, which is told of a change, so that a rotation's
@@ -121,11 +108,4 @@ func timed(work func()) time.Duration {
 func percentile(times []time.Duration, p int) float64 {
 	slices.Sort(times)
 	return times[(len(times)*p+99)/100-1].Seconds() * 1000
-}
-
-func megabytes(b *testing.B, process *rig.Process, field string) float64 {
-	_, rest, _ := strings.Cut(string(rig.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid())))(b)), field+":")
-	var kibibytes float64
-	rig.Must(fmt.Sscan(rest, &kibibytes))(b)
-	return kibibytes * 1024 / 1e6
 }

@@ -128,7 +128,6 @@ func TestSurfaceOfTheGoAPI(t *testing.T) {
 
 // testdata/v1/stored.yaml is what the first release left in a cluster. It is never made anew.
 func TestWhatWasStoredOpensWhole(t *testing.T) {
-	t.Parallel()
 	s := shopOn(rig.New(t, "sealed-secrets"))
 	s.ns = "stored"
 	var names []string

@@ -43,7 +43,6 @@ var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 // Every whole manifest in the manual is one that the API server accepts, with no field dropped.
 func TestManualsManifestsAreValid(t *testing.T) {
-	t.Parallel()
 	r := rig.New(t, otherFamilies...)
 	applied := 0
 	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {

@@ -139,6 +139,7 @@ func TestExternalSecretsSideBySide(t *testing.T) {
 }
 
 func TestExternalSecretsOnV1beta1(t *testing.T) {
+	t.Parallel()
 	r := rig.Bare(t)
 	_, others, _ := strings.Cut(rig.CRDs(t, "external-secrets"), rig.CRDs(t))
 	r.Apply("", strings.ReplaceAll(others, "- name: v1\n", "- name: v1beta1\n"))

@@ -27,12 +27,8 @@ type esoRig struct {
 }
 
 func newESORig(t *testing.T) esoRig {
-	r := esoRig{Rig: rig.New(t, "external-secrets"), aws: secretsmanager.New()}
-	url, stop := r.aws.Start()
-	t.Cleanup(stop)
-	for name, value := range secretsmanager.Environment(url) {
-		r.Env = append(r.Env, name+"="+value)
-	}
+	r := esoRig{Rig: rig.New(t, "external-secrets")}
+	r.aws = r.AWS()
 	r.ns = r.Namespace("shop")
 	r.put("ClusterSecretStore", "aws", "provider: {aws: {service: SecretsManager, region: eu-west-1}}")
 	return r
@@ -275,8 +271,8 @@ func TestExternalSecretsShareReadsAndIdleSilently(t *testing.T) {
 	}
 
 	r.aws.Put("v3", "second")
-	r.consumer("eager", esoKey("v3")+", target: {template: {data: {hash: '{{ bcrypt .k }}'}}}").AwaitReady()
-	r.AwaitSecrets(consumers, "k3", "second")
+	r.consumer("eager", esoKey("v3")+", target: {template: {data: {hash: '{{ bcrypt .k }}', k3: '{{ .k }}'}}}").AwaitReady()
+	r.AwaitSecrets(consumers+1, "k3", "second")
 	r.Proxy.Settle()
 	r.awaitRounds()
 	controller.Stop()

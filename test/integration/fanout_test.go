@@ -71,9 +71,9 @@ func countedMoto(t *testing.T, s shop) countedStore {
 
 // Each of 1,000 bundles reads ten values of Vault and ten of moto, and a few read one more.
 func TestAThousandBundlesCostTenReads(t *testing.T) {
-	t.Parallel()
 	const bundles, special = 1000, 7
-	r := rig.New(t)
+	r := rig.Bare(t)
+	r.InstallCRDs()
 	s := shop{Rig: r, ns: r.Namespace("shop")}
 	stores := map[string]countedStore{"vault": countedVault(t, s), "aws": countedMoto(t, s)}
 	var sources []string

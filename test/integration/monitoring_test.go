@@ -60,7 +60,6 @@ func startPrometheus(t *testing.T, targets ...string) func(query string) error {
 }
 
 func TestDashboardAndAlertsReadRealMetrics(t *testing.T) {
-	t.Parallel()
 	v := newVolumeRig(t, "1s")
 	certificate := sealingtest.NewKey(t, 0).Certificate
 	v.vault.Put("cert-tls", string(pki.CertificatesPEM(certificate)), nil)

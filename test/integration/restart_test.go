@@ -175,7 +175,6 @@ spec:
        schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
 
 func TestRestartsFollowContentAlone(t *testing.T) {
-	t.Parallel()
 	r := newRestartRig(rig.New(t, "external-secrets"))
 	named := []restartable{r.workload("Deployment", r.shop, "web", ""), r.workload("StatefulSet", r.shop, "queue", "")}
 	optedIn := r.workload("DaemonSet", r.shop, "logs", "other, credentials")
@@ -249,7 +248,6 @@ spec: {secretStoreRef: {kind: ClusterSecretStore, name: cluster}, target: {name:
 }
 
 func TestRestartsOutliveCrashes(t *testing.T) {
-	t.Parallel()
 	r := newRestartRig(rig.New(t))
 	web, output := r.workload("Deployment", r.shop, "web", "db"), r.Secret(r.shop, "db")
 	bundle := r.bundle(r.shop, "db", "db", "")
@@ -301,7 +299,6 @@ func TestRestartsOutliveCrashes(t *testing.T) {
 }
 
 func TestRestartsArePacedAndHaltAcrossReplicas(t *testing.T) {
-	t.Parallel()
 	const limit, count = 3, 12
 	r := newRestartRig(rig.New(t))
 	var workloads []restartable
@@ -393,7 +390,6 @@ func TestRestartsArePacedAndHaltAcrossReplicas(t *testing.T) {
 }
 
 func TestRestartsHaltAfterTheTimeoutAndGoOnWhenReady(t *testing.T) {
-	t.Parallel()
 	r := newRestartRig(rig.New(t))
 	a, b := r.workload("StatefulSet", r.shop, "a", "db"), r.workload("StatefulSet", r.shop, "b", "db")
 	bundle := r.bundle(r.shop, "db", "db", "")
@@ -417,7 +413,6 @@ func TestRestartsHaltAfterTheTimeoutAndGoOnWhenReady(t *testing.T) {
 
 // The store is read once an hour, so each replica has the value of the time it started.
 func TestRestartsForVolumesWhenReplicasDisagree(t *testing.T) {
-	t.Parallel()
 	v := newVolumeRig(t, "1h")
 	r := restartRig{Rig: v.Rig, shop: v.shop}
 	var workloads []restartable
@@ -458,7 +453,6 @@ spec: {store: {kind: ClusterStore, name: vault}, deliverAs: [Volume], sources: [
 }
 
 func TestRestartsFollowAVolumesSyncedSecret(t *testing.T) {
-	t.Parallel()
 	c := newClassRig(t, rig.New(t))
 	r := restartRig{Rig: c.Rig, shop: c.shop}
 	c.vault.Put("password", "hunter-1", nil)

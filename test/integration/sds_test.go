@@ -117,7 +117,6 @@ func (r *sdsRig) churn() {
 }
 
 func TestSDSPushesOnlyWhatChanged(t *testing.T) {
-	t.Parallel()
 	first, second, third, mail := envoy.NewIdentity(t, "1.shop"), envoy.NewIdentity(t, "2.shop"), envoy.NewIdentity(t, "3.shop"), envoy.NewIdentity(t, "mail")
 	r := newSDSRig(t, first, mail)
 	source, bundle, servers := r.Secret(r.namespace, "shop-tls"), r.Bundle(r.namespace, "shop-tls"), r.proxies[:sdsServers]

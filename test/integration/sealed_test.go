@@ -240,7 +240,7 @@ func TestSealedSecretsAndSecretsThatExist(t *testing.T) {
 func TestASealedSecretHoldsAStoresCredentials(t *testing.T) {
 	r := newSealedRig(t)
 	key := r.addKey("key", sealingtest.NewKey(t, 0))
-	store := shardStore(r.Rig)
+	store := r.AWS()
 	store.Put("db", "v")
 	r.Start(sealedFlags()...)
 	credentials := func(name string) {

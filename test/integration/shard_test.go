@@ -22,19 +22,7 @@ import (
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sealing/sealingtest"
 	"cistern.dev/cistern/test/rig"
-	"cistern.dev/cistern/test/simulator/secretsmanager"
 )
-
-// shardStore returns the Secrets Manager of the controllers that start from now on.
-func shardStore(r *rig.Rig) *secretsmanager.Simulator {
-	store := secretsmanager.New()
-	url, stop := store.Start()
-	r.T.Cleanup(stop)
-	for name, value := range secretsmanager.Environment(url) {
-		r.Env = append(r.Env, name+"="+value)
-	}
-	return store
-}
 
 // A shardHistory follows Secrets whose key "n" counts up, and fails the test if
 // one ever goes back.
@@ -113,7 +101,7 @@ func TestReplicasHandOverWithoutGoingBack(t *testing.T) {
 	const bundles = 24
 	r := newSealedRig(t)
 	r.addKey("key", sealingtest.NewKey(t, 0))
-	store, history := shardStore(r.Rig), followShards(r)
+	store, history := r.AWS(), followShards(r)
 	replicas := map[string]*rig.Process{}
 	for _, pod := range []string{"a", "b", "c"} {
 		replicas[pod] = r.replica(r.Proxy.Config, pod)

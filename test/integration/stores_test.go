@@ -29,7 +29,6 @@ spec:
 `
 
 func newShop(t *testing.T) shop {
-	t.Parallel()
 	s := shopOn(rig.New(t))
 	s.Apply("", awsClusterStore)
 	return s

@@ -29,12 +29,7 @@ type syncedRig struct {
 }
 
 func newSyncedRig(r *rig.Rig) syncedRig {
-	s := syncedRig{r, secretsmanager.New(), r.Namespace("shop")}
-	url, stop := s.aws.Start()
-	r.T.Cleanup(stop)
-	for name, value := range secretsmanager.Environment(url) {
-		r.Env = append(r.Env, name+"="+value)
-	}
+	s := syncedRig{r, r.AWS(), r.Namespace("shop")}
 	r.Env = append(r.Env, "POLL_INTERVAL_SEC=1")
 	return s
 }
@@ -342,6 +337,7 @@ func syncedOriginalCRD(t *testing.T) *unstructured.Unstructured {
 }
 
 func TestSyncedSecretTakeover(t *testing.T) {
+	t.Parallel()
 	t.Run("our CRD", func(t *testing.T) { testSyncedTakeover(t, rig.New(t, "synced-secrets")) })
 	t.Run("the original CRD", func(t *testing.T) {
 		r := rig.Bare(t)

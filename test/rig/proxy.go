@@ -135,12 +135,13 @@ func (p *Proxy) Take() Requests {
 	return taken
 }
 
-// Settle is Take once a second has gone by without a request.
+// Settle is Take once a second has gone by with no request under way but watches.
 func (p *Proxy) Settle() (taken Requests) {
 	for taken = p.Take(); ; {
+		busy := len(p.underWay(false)) > 0
 		time.Sleep(time.Second)
 		more := p.Take()
-		if len(more) == 0 {
+		if len(more) == 0 && !busy {
 			return taken
 		}
 		taken = append(taken, more...)
@@ -148,13 +149,15 @@ func (p *Proxy) Settle() (taken Requests) {
 }
 
 // Watches returns the watches that are open now.
-func (p *Proxy) Watches() (watches Requests) {
+func (p *Proxy) Watches() Requests { return p.underWay(true) }
+
+func (p *Proxy) underWay(watches bool) (requests Requests) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for request := range p.open {
-		if request.Query.Get("watch") == "true" {
-			watches = append(watches, *request)
+		if (request.Query.Get("watch") == "true") == watches {
+			requests = append(requests, *request)
 		}
 	}
-	return watches
+	return requests
 }

@@ -53,7 +53,7 @@ func Main(m *testing.M) {
 	}
 	log.SetLogger(logr.Discard())
 	// The tests wait for servers much of the time, and each that runs has a cluster.
-	_ = flag.Set("test.parallel", "4") // the command line is parsed later, and wins
+	_ = flag.Set("test.parallel", "3") // the command line is parsed later, and wins
 	status := m.Run()
 	for _, c := range idle.clusters {
 		c.Stop()
@@ -82,8 +82,10 @@ type Rig struct {
 
 // New returns a Rig with the native CRDs, and those that `--serve` gives for
 // these names. Its cluster may have served other tests, and may have their CRDs.
-func New(t testing.TB, serve ...string) *Rig {
+// The test runs in parallel with others from here on.
+func New(t *testing.T, serve ...string) *Rig {
 	t.Helper()
+	t.Parallel()
 	var c *cluster.Cluster
 	idle.Lock()
 	if last := len(idle.clusters) - 1; last >= 0 {
@@ -109,7 +111,8 @@ func New(t testing.TB, serve ...string) *Rig {
 }
 
 // Bare returns a Rig on a new cluster without CRDs, which no other test gets
-// afterwards. It is for tests that change what New's clusters share.
+// afterwards. It is for tests that change what New's clusters share, and for
+// those so heavy that they should run alone.
 func Bare(t testing.TB) *Rig {
 	t.Helper()
 	c := Must(cluster.Start())(t)
