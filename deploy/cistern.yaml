@@ -1364,6 +1364,54 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: inquiries.cistern.dev
+spec:
+  group: cistern.dev
+  names:
+    kind: Inquiry
+    listKind: InquiryList
+    plural: inquiries
+    singular: inquiry
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A question of cistern status, explain or refresh to the controller,
+          about the objects of this namespace. It lasts for seconds. Its spec and
+          status are not for other clients, and may change with any release.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The question.
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            additionalProperties:
+              format: byte
+              type: string
+            description: The answer of each replica.
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
@@ -3054,6 +3102,8 @@ rules:
   - {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create]}
   - {apiGroups: [cistern.dev], resources: [secretbundles, stores], verbs: [get, list, watch]}
   - {apiGroups: [cistern.dev], resources: [secretbundles/status, stores/status], verbs: [patch]}
+  - {apiGroups: [cistern.dev], resources: [inquiries], verbs: [get, list, watch, delete]}
+  - {apiGroups: [cistern.dev], resources: [inquiries/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
@@ -3073,6 +3123,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - {apiGroups: [cistern.dev], resources: [secretbundles, stores], verbs: [create, update, patch, delete, deletecollection]}
+  - {apiGroups: [cistern.dev], resources: [inquiries], verbs: [create, get, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

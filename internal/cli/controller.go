@@ -111,6 +111,7 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	config.Client, config.Fetcher, config.Owns, config.Log = c.client, c.fetcher, c.member.Owns, c.log
 	config.Metrics = c.registry
 	c.engine = engine.New(ctx, config)
+	c.openDesk()
 	if err := c.hub.join(ctx, c); err != nil {
 		return err
 	}

@@ -4,12 +4,17 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"cistern.dev/cistern/internal/display"
 )
 
 // Main runs the command that os.Args names, and returns its exit status.
@@ -17,12 +22,34 @@ func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := Root().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "cistern:", err)
+	command, err := asCalled(os.Args).ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFindings):
 		return 1
 	}
-	return 0
+	display.New(os.Stderr).Line(display.Plain("cistern: %s", strings.Join(strings.Fields(err.Error()), " ")))
+	if command.GroupID == forPeople { // for whom 1 is an answer
+		return 2
+	}
+	return 1
 }
+
+// asCalled is Root as a plugin of kubectl, if the program has the name of one, or
+// that of what completes one.
+func asCalled(args []string) *cobra.Command {
+	root, name := Root(), filepath.Base(args[0])
+	if strings.HasPrefix(name, "kubectl") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl cistern"}
+	}
+	if strings.HasPrefix(name, "kubectl_complete-") {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
+	return root
+}
+
+const forPeople = "people"
 
 // Root returns the command with all its subcommands.
 func Root() *cobra.Command {
@@ -41,5 +68,10 @@ func Root() *cobra.Command {
 		crdsCommand(),
 		versionCommand(),
 	)
+	root.AddGroup(&cobra.Group{ID: forPeople, Title: "Looking, checking and moving:"})
+	for _, command := range []*cobra.Command{statusCommand(), explainCommand(), refreshCommand(), checkCommand(), convertCommand(), renderCommand()} {
+		command.GroupID = forPeople
+		root.AddCommand(command)
+	}
 	return root
 }

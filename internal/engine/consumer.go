@@ -30,6 +30,9 @@ type consumer struct {
 	wokenAt atomic.Pointer[time.Time]
 	// expiry is that of the certificate in its output, if there is one.
 	expiry atomic.Pointer[time.Time]
+	// passes counts those begun, and verdict is from the last one that had an outcome.
+	passes  atomic.Int64
+	verdict atomic.Pointer[verdict]
 
 	// The rest belongs to the worker that has the consumer.
 	observer *kube.Observer
@@ -135,6 +138,7 @@ func (c *consumer) owned() bool { return c.engine.Owns == nil || c.engine.Owns(c
 // begin starts a pass. What it asks for until the returned function is called is
 // what the consumer is woken for.
 func (c *consumer) begin() (commit func()) {
+	c.passes.Add(1)
 	c.reader.Begin(c.notBefore)
 	return func() {
 		c.reader.Commit()

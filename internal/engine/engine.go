@@ -112,6 +112,9 @@ func (e *Engine) Ready(ctx context.Context) error {
 	return e.secrets.Ready(ctx, "")
 }
 
+// Discovery returns what the Engine knows of the server's resources.
+func (e *Engine) Discovery() *kube.Discovery { return e.discovery }
+
 // Replan has every object of a kind translated again.
 func (e *Engine) Replan(kind string) {
 	for _, c := range e.all() {

@@ -25,6 +25,7 @@ func (c *consumer) reconcile(ctx context.Context) error {
 		c.memory = memory{}
 		c.wokenAt.Store(nil)
 		c.expiry.Store(nil)
+		c.verdict.Store(nil)
 		c.enter("")
 		c.engine.retire(c)
 		return nil
@@ -32,6 +33,7 @@ func (c *consumer) reconcile(ctx context.Context) error {
 
 	wanted, err := c.kind.Plan(object, c.snapshot())
 	if errors.Is(err, frontend.ErrNotOurs) {
+		c.pronounce(object, err)
 		c.enter("")
 		return nil
 	}
@@ -53,6 +55,7 @@ func (c *consumer) reconcile(ctx context.Context) error {
 	}
 	outcome.Problem, outcome.Now = plan.AsProblem(err), time.Now()
 	c.conclude(outcome)
+	defer c.pronounce(object, err) // once the status says the same
 	if outcome.Problem == nil || outcome.Problem.Reason != plan.APIError {
 		err = nil
 	}

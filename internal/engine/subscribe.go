@@ -150,7 +150,9 @@ func (c *consumer) serveSubscription(ctx context.Context) error {
 	if isPassing(err) {
 		return err
 	}
-	c.warn(ctx, object, errors.Join(err, c.staleness()))
+	fault := errors.Join(err, c.staleness())
+	c.warn(ctx, object, fault)
+	c.pronounce(object, fault)
 	if rendering.Problem == nil && err != nil && plan.AsProblem(err).Reason == plan.APIError {
 		return err
 	}

@@ -24,6 +24,7 @@ type budget struct {
 	// knee is the rate at which the store last throttled.
 	knee   float64
 	kneeAt time.Time
+	used   meter
 }
 
 func (b *budget) limit(ceiling float64) {

@@ -55,6 +55,8 @@ type use struct {
 	session *session
 	rate    float64
 	pass    int
+	// store is the name that the Consumer knows it by.
+	store string
 }
 
 // Consumer returns a reader in a namespace. wake must not block or call the Fetcher.
@@ -138,11 +140,11 @@ func (c *Consumer) join(grant *access.Grant) *session {
 	if s == nil {
 		s = c.fetcher.open(grant, c.namespace)
 	}
-	rate := grant.Store().Rate
-	if i := slices.IndexFunc(c.uses, func(u use) bool { return u.session == s && u.rate == rate }); i >= 0 {
+	rate, name := grant.Store().Rate, grant.Store().Name
+	if i := slices.IndexFunc(c.uses, func(u use) bool { return u.session == s && u.rate == rate && u.store == name }); i >= 0 {
 		c.uses[i].pass = c.pass
 	} else {
-		c.uses = append(c.uses, use{s, rate, c.pass})
+		c.uses = append(c.uses, use{s, rate, c.pass, name})
 		s.enter(rate)
 	}
 	return s

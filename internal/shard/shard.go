@@ -78,6 +78,9 @@ func (m *Member) Owns(id string) bool {
 	return v.live(time.Now()) && v.owns(id)
 }
 
+// Name returns that of this replica's Lease.
+func (m *Member) Name() string { return m.lease.name.Name }
+
 // Live reports whether this replica has its share of the work.
 func (m *Member) Live() bool { return m.view.Load().live(time.Now()) }
 

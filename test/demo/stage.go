@@ -159,7 +159,8 @@ func (s *stage) awaitDelivery(ctx context.Context, key, value string) error {
 func (s *stage) instructions() string {
 	return fmt.Sprintf(`  export KUBECONFIG=%s VAULT_ADDR=%s VAULT_TOKEN=%s
   export PATH=%[4]s/bin:%[4]s/.tools/bin:$PATH
-  kubectl get clusterstores,secretbundles -n shop
+  cistern status -A
+  cistern explain bundle/app-0 -n shop
   vault kv put secret/shared/value3 password=third
   kubectl get secret app-0 -n shop -o go-template='{{ .data.key3 | base64decode }}'
 `, s.kubeconfig, s.vault.URL, s.vault.RootToken, programs.Root())

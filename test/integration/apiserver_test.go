@@ -128,7 +128,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: cistern}
 rules:
-  - {apiGroups: [cistern.dev], resources: [stores, secretbundles], verbs: [list, watch]}
+  - {apiGroups: [cistern.dev], resources: [stores, secretbundles, inquiries], verbs: [list, watch]}
   - {apiGroups: [cistern.dev], resources: [stores/status, secretbundles/status], verbs: [patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, %s]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -184,7 +184,8 @@ func TestConfinedControllerWithARotatingToken(t *testing.T) {
 	s.secret("meanwhile").Await("a", "first")
 
 	wantNoRequests(t, "outside the namespace", s.Proxy.Settle().Where(func(r rig.Request) bool {
-		return !strings.Contains(r.Path, "/namespaces/"+s.ns+"/") && r.Path != "/version" && r.Path != "/apis/cistern.dev/v1"
+		return !strings.Contains(r.Path, "/namespaces/"+s.ns+"/") && r.Path != "/version" && r.Path != "/apis/cistern.dev/v1" &&
+			!strings.HasSuffix(r.Path, "/namespaces/"+s.Home+"/inquiries")
 	}))
 	log := controller.Output()
 	for _, part := range []string{`"API request"`, "watch=true", `"watch event"`, `"status":401`, "Listing and watching"} {

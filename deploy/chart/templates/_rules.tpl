@@ -12,6 +12,7 @@ and watch, and no get.
 - {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create]}
 {{- end }}
 {{- include "cistern.rules.kinds" (list "cistern.dev" "secretbundles" "stores") }}
+{{- include "cistern.rules.inquiries" . }}
 {{- if has "external-secrets" .Values.serve }}
 {{- include "cistern.rules.kinds" (list "external-secrets.io" "externalsecrets" "secretstores") }}
 {{- end }}
@@ -59,6 +60,9 @@ and watch, and no get.
 {{/* In the release's namespace. RBAC cannot limit create to a name. */}}
 {{- define "cistern.rules.home" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch, delete]}
+{{- if .Values.namespaces }}
+{{- include "cistern.rules.inquiries" . }}
+{{- end }}
 - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{ include "cistern.account" . | quote }}], verbs: [create]}
 {{- if .Values.agent.enabled }}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
@@ -69,6 +73,12 @@ and watch, and no get.
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [cistern-restart-key], verbs: [get]}
 {{- end }}
+{{- end }}
+
+{{/* Answers cistern status, explain and refresh. */}}
+{{- define "cistern.rules.inquiries" }}
+- {apiGroups: [cistern.dev], resources: [inquiries], verbs: [get, list, watch, delete]}
+- {apiGroups: [cistern.dev], resources: [inquiries/status], verbs: [patch]}
 {{- end }}
 
 {{/* Reads kinds and writes their status. It takes a list: the group, and its resources. */}}

@@ -31,6 +31,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - {apiGroups: [cistern.dev], resources: [secretbundles, stores], verbs: [{{ $verbs }}]}
+  {{- if eq $role "edit" }}
+  - {apiGroups: [cistern.dev], resources: [inquiries], verbs: [create, get, delete]}
+  {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

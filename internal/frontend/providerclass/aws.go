@@ -115,7 +115,8 @@ func (a *awsClass) add(entry *settings) {
 		piece.path = a.fileName(part.required("objectAlias", part.text("objectAlias")))
 		piece.id = piece.path
 		piece.mode = part.mode("filePermission", 8, whole.mode)
-		piece.steps = []step{search(part)}
+		piece.says.JMESPath = part.required("path", part.text("path"))
+		piece.steps = []step{search(part, piece.says.JMESPath)}
 		if a.items = append(a.items, piece); len(a.items) > plan.MaxVolumeFiles {
 			part.invalid("path", fmt.Sprintf("the class has more than %d files", plan.MaxVolumeFiles), "split it")
 		}

@@ -102,11 +102,11 @@ func azureItem(entry *settings) item {
 	kind := entry.required("objectType", entry.trimmed("objectType"))
 	made := item{
 		field: entry.field, id: kind + "/" + name,
-		path:  cmp.Or(entry.trimmed("objectAlias"), name),
-		mode:  entry.mode("filePermission", 8, plan.DefaultMode),
-		from:  location{ref: store.Ref{Name: "pem/" + kind + "/" + name, Version: entry.trimmed("objectVersion")}},
-		steps: decoding(entry, "objectEncoding"),
+		path: cmp.Or(entry.trimmed("objectAlias"), name),
+		mode: entry.mode("filePermission", 8, plan.DefaultMode),
+		from: location{ref: store.Ref{Name: "pem/" + kind + "/" + name, Version: entry.trimmed("objectVersion")}},
 	}
+	made.steps = decoding(entry, "objectEncoding", &made.says)
 	archive := entry.choice("objectFormat", "pem", "pfx") == "pfx"
 	switch {
 	case kind != "secret" && kind != "cert" && kind != "key":

@@ -80,9 +80,9 @@ func gcpItem(entry *settings) (item, gcpHome) {
 	case jsonKey != "" && yamlKey != "":
 		entry.invalid("extractYAMLKey", "extractJSONKey is set too", "remove one of them")
 	case jsonKey != "":
-		made.steps = []step{jsonMember(jsonKey)}
+		made.steps, made.says.Member = []step{jsonMember(jsonKey)}, jsonKey
 	case yamlKey != "":
-		made.steps = []step{yamlMember(yamlKey)}
+		made.steps, made.says.YAMLMember = []step{yamlMember(yamlKey)}, yamlKey
 	}
 
 	var home gcpHome

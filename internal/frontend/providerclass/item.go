@@ -26,6 +26,8 @@ type item struct {
 	failover location
 	// steps turn the value into the file's content.
 	steps []step
+	// says is what the steps do, for Outline.
+	says Steps
 }
 
 type location struct {
@@ -80,8 +82,9 @@ func (i item) content(value secret.Value) (_ secret.Value, err error) {
 }
 
 // decoding reads the setting that names a value's encoding.
-func decoding(entry *settings, name string) []step {
+func decoding(entry *settings, name string, says *Steps) []step {
 	encoding := entry.choice(name, "utf-8", "base64", "hex")
+	says.Decode = map[string]plan.Decoding{"base64": plan.Base64, "hex": plan.Hex}[encoding]
 	decode := map[string]func(string) ([]byte, error){"base64": base64.StdEncoding.DecodeString, "hex": hex.DecodeString}[encoding]
 	if decode == nil {
 		return nil

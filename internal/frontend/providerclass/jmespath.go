@@ -18,9 +18,8 @@ const (
 	maxGrowth     = 1024
 )
 
-// search reads the path of a jmesPath entry.
-func search(entry *settings) step {
-	path := entry.required("path", entry.text("path"))
+// search compiles the path of a jmesPath entry.
+func search(entry *settings, path string) step {
 	if len(path) > maxExpression || growth(path) > maxGrowth {
 		entry.unsupported("path", "the expression is too long, or its result could grow too large", "simplify it, or use a SecretBundle's template")
 		return nil

@@ -65,7 +65,7 @@ func Kinds(options Options) []frontend.Kind {
 type spec struct {
 	Provider      string            `json:"provider"`
 	Parameters    map[string]string `json:"parameters"`
-	SecretObjects []secretObject    `json:"secretObjects"`
+	SecretObjects []SecretObject    `json:"secretObjects"`
 }
 
 // A class is one translation under way.
@@ -78,9 +78,24 @@ type class struct {
 }
 
 func (o Options) plan(object *frontend.Object, as frontend.Mount, snapshot frontend.Snapshot) (plan.Plan, error) {
-	spec, err := frontend.Decode[spec]("spec", object.Spec)
+	items, secrets, err := o.translate(object, as, snapshot)
 	if err != nil {
 		return plan.Plan{}, err
+	}
+	arrange := func(_ plan.Files, values plan.Values) (plan.Layout, error) {
+		layout, err := read(items, values)
+		if err == nil {
+			layout.Secrets = synced(secrets, layout.Files)
+		}
+		return layout, err
+	}
+	return plan.Plan{Volume: &plan.Volume{Field: "spec.parameters", Arrange: arrange}}, nil
+}
+
+func (o Options) translate(object *frontend.Object, as frontend.Mount, snapshot frontend.Snapshot) ([]item, []SecretObject, error) {
+	spec, err := frontend.Decode[spec]("spec", object.Spec)
+	if err != nil {
+		return nil, nil, err
 	}
 	var attributes map[string]string
 	_ = json.Unmarshal([]byte(as.Attributes), &attributes) // it is empty, or the hub made it
@@ -102,21 +117,14 @@ func (o Options) plan(object *frontend.Object, as frontend.Mount, snapshot front
 			Curef("choose azure, aws, gcp or vault")
 	}
 	if err != nil {
-		return plan.Plan{}, err
+		return nil, nil, err
 	}
 	for _, item := range items {
 		if err := plan.CheckPath(item.field, item.path); err != nil {
-			return plan.Plan{}, err
+			return nil, nil, err
 		}
 	}
-	arrange := func(_ plan.Files, values plan.Values) (plan.Layout, error) {
-		layout, err := read(items, values)
-		if err == nil {
-			layout.Secrets = synced(spec.SecretObjects, layout.Files)
-		}
-		return layout, err
-	}
-	return plan.Plan{Volume: &plan.Volume{Field: "spec.parameters", Arrange: arrange}}, nil
+	return items, spec.SecretObjects, nil
 }
 
 func (c *class) store(config store.Config) *plan.Store {

@@ -87,7 +87,7 @@ var usual = map[string]texts{
 	"vault": {"roleName": "r", "objects": "- {objectName: a, secretPath: kv2, secretKey: user}"},
 }
 
-func (w *world) lay(provider string, changes texts, secrets ...secretObject) (plan.Layout, error) {
+func (w *world) lay(provider string, changes texts, secrets ...SecretObject) (plan.Layout, error) {
 	parameters := texts{}
 	maps.Copy(parameters, usual[provider])
 	maps.Copy(parameters, changes)
@@ -261,7 +261,7 @@ func TestSecretObjects(t *testing.T) {
 	archive, _ := pki.ToPKCS12(key, chain, "")
 	w := newWorld()
 	w.values["pem/secret/pfx"] = string(archive)
-	var secrets []secretObject
+	var secrets []SecretObject
 	if err := json.Unmarshal([]byte(`[
 {"secretName": " tls", "type": "kubernetes.io/tls", "data": [{"objectName": "pfx", "key": "tls.key"}, {"objectName": "pfx", "key": "tls.crt"}, {"objectName": "a", "key": "ca.crt"}]},
 {"secretName": "a", "type": "kubernetes.io/tls", "data": [{"objectName": "a", "key": "tls.key"}]},

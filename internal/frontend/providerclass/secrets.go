@@ -21,7 +21,8 @@ import (
 // managedLabel is how the original marks its Secrets. It stays, for the way back.
 const managedLabel = "secrets-store.csi.k8s.io/managed"
 
-type secretObject struct {
+// A SecretObject asks for a Secret made of the files.
+type SecretObject struct {
 	SecretName  string            `json:"secretName"`
 	Type        string            `json:"type"`
 	Labels      map[string]string `json:"labels"`
@@ -32,7 +33,7 @@ type secretObject struct {
 	} `json:"data"`
 }
 
-func synced(objects []secretObject, files []plan.File) []plan.Synced {
+func synced(objects []SecretObject, files []plan.File) []plan.Synced {
 	byPath := make(map[string]secret.Value, len(files))
 	for _, file := range files {
 		byPath[file.Path] = file.Data
@@ -55,7 +56,7 @@ func synced(objects []secretObject, files []plan.File) []plan.Synced {
 	return secrets
 }
 
-func (o secretObject) gather(target plan.Secret, files map[string]secret.Value) (map[string]secret.Value, error) {
+func (o SecretObject) gather(target plan.Secret, files map[string]secret.Value) (map[string]secret.Value, error) {
 	if target.Name == "" || len(o.Data) == 0 {
 		return nil, plan.Problemf(plan.InvalidSpec, target.Field, "secretName or data is missing").Curef("set both")
 	}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/spell"
 )
 
 // settings are a class's parameters, or one entry of the YAML within them. Each
@@ -20,6 +21,8 @@ import (
 type settings struct {
 	field string
 	left  map[string]setting
+	// known holds the names that were asked for.
+	known []string
 	// anyCase is for a provider that matches names whatever their case.
 	anyCase bool
 	// fault is shared by the parameters and all entries within them.
@@ -59,7 +62,8 @@ func (s *settings) unsupported(name, cause, cure string) {
 // done returns the first fault so far.
 func (s *settings) done() error {
 	if names := slices.Sorted(maps.Keys(s.left)); len(names) > 0 {
-		s.fail(plan.Unsupported, s.left[names[0]].field, "Cistern does not support this parameter", "check its spelling, or remove it")
+		s.fail(plan.Unsupported, s.left[names[0]].field, "Cistern does not support this parameter",
+			cmp.Or(spell.Hint(names[0], s.known), "check its spelling, or remove it"))
 	}
 	return *s.fault
 }
@@ -67,6 +71,7 @@ func (s *settings) done() error {
 // take gives a nil node for a setting that is absent or null.
 func (s *settings) take(name string) setting {
 	key := s.key(name)
+	s.known = append(s.known, name)
 	taken, ok := s.left[key]
 	delete(s.left, key)
 	if !ok {

@@ -84,7 +84,8 @@ func vaultItem(entry *settings, from *plan.Store) item {
 		entry.unsupported("method", "Cistern only reads, and shares what it reads between pods", "keep the original provider for values that are issued to each pod")
 	}
 	// As in the original, the whole answer is never decoded.
-	if key, decode := entry.text("secretKey"), decoding(entry, "encoding"); key != "" {
+	if key, decode := entry.text("secretKey"), decoding(entry, "encoding", &made.says); key != "" {
+		made.says.Member = key
 		made.steps = append([]step{vaultData, jsonMember(key)}, decode...)
 	}
 	return made

@@ -33,7 +33,7 @@ func (c Config) locate(tree, name string) (string, error) {
 	if len(name) > maxName || !staysInside(name) {
 		return "", store.Errorf(store.Invalid, `the name has a "." or ".." segment, a control character or over %d bytes`, maxName)
 	}
-	mount, rest := c.split(strings.TrimLeft(name, "/"))
+	mount, rest := c.Split(strings.TrimLeft(name, "/"))
 	if mount == "" {
 		return "", store.Errorf(store.Invalid, "the store has no mount, so the name must start with one")
 	}
@@ -47,7 +47,8 @@ func (c Config) locate(tree, name string) (string, error) {
 	return located, nil
 }
 
-func (c Config) split(name string) (mount, rest string) {
+// Split returns the engine that a name is in, and its path there.
+func (c Config) Split(name string) (mount, rest string) {
 	if c.Mount != "" && c.Engine < Raw {
 		rest, repeated := strings.CutPrefix(name, c.Mount+"/")
 		switch {

@@ -89,7 +89,9 @@ func (r *reader) value(got answer) (store.Value, error) {
 	case got.decode(&wrapped) == nil && wrapped.Data != nil && wrapped.Metadata.Version > 0:
 		r.engineChecked.Store(true)
 		// Numbering starts again when a secret is removed with its metadata.
-		return object(wrapped.Data, fmt.Sprint(wrapped.Metadata.Version, "@", wrapped.Metadata.Created)), nil
+		value := object(wrapped.Data, fmt.Sprint(wrapped.Metadata.Version, "@", wrapped.Metadata.Created))
+		value.Version = fmt.Sprint(wrapped.Metadata.Version)
+		return value, nil
 	case r.config.Engine == Raw:
 		return object(plain, ""), nil
 	}

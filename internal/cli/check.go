@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"cistern.dev/cistern/internal/display"
+	"cistern.dev/cistern/internal/manifest"
+)
+
+func checkCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check (FILE... | DIR | - | --cluster)",
+		Short: "Validate manifests offline, or report what a move to Cistern would do",
+		Long: "Validate manifests as the API server and the controller would, with neither.\n" +
+			"With --cluster, report what Cistern would serve and refuse of other tools' objects, which flags it\n" +
+			"needs, and the store calls a day before and after.\n\nThe exit status is 1 if something would be refused.",
+		Example: "  cistern check deploy/\n  kustomize build . | cistern check -\n  cistern check --cluster",
+	}
+	u := newUser(command)
+	u.many(command)
+	u.interprets(command)
+	live := command.Flags().Bool("cluster", false, "report on the cluster's objects: all, or those of -n")
+	replicas := command.Flags().Int("replicas", 1, "with --cluster, the replicas to estimate calls for")
+	strict := command.Flags().Bool("strict", false, "fail on warnings too")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		switch {
+		case *live == (len(args) > 0):
+			return errors.New("give files, folders or - for standard input; or else --cluster")
+		case *replicas < 1:
+			return errors.New("--replicas: give 1 or more")
+		case *live:
+			return u.checkCluster(command, *replicas)
+		}
+		files, err := u.files(command, args)
+		if err != nil {
+			return err
+		}
+		report := checkReport{Objects: files.Served, Findings: append([]manifest.Finding{}, files.Check()...)}
+		report.Errors = countErrors(report.Findings)
+		report.Warnings = len(report.Findings) - report.Errors
+		return errors.Join(u.output.print(command.OutOrStdout(), report), verdict(report.Errors == 0 && (!*strict || report.Warnings == 0)))
+	}
+	return command
+}
+
+func (u *user) checkCluster(command *cobra.Command, replicas int) error {
+	u.everywhere = u.everywhere || u.overrides.Context.Namespace == ""
+	cluster, err := u.cluster(command, true)
+	if err != nil {
+		return err
+	}
+	move, err := cluster.Move(command.Context(), replicas)
+	if err != nil {
+		return err
+	}
+	return errors.Join(u.output.print(command.OutOrStdout(), move), verdict(move.Healthy()))
+}
+
+type checkReport struct {
+	Objects  int                `json:"objects"`
+	Errors   int                `json:"errors"`
+	Warnings int                `json:"warnings"`
+	Findings []manifest.Finding `json:"findings"`
+}
+
+func (r checkReport) Print(screen display.Screen) {
+	printFindings(screen, r.Findings)
+	screen.Line(display.Plain("Checked %s: %s, %s.", display.Count(r.Objects, "object"), display.Count(r.Errors, "error"), display.Count(r.Warnings, "warning")))
+}

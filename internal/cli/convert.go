@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "cistern.dev/cistern/api/v1"
+	"cistern.dev/cistern/internal/convert"
+	"cistern.dev/cistern/internal/display"
+	"cistern.dev/cistern/internal/manifest"
+	"cistern.dev/cistern/internal/preview"
+)
+
+func convertCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "convert (FILE... | DIR | - | --cluster)",
+		Short: "Print other tools' objects as native ones",
+		Long: "Print other tools' objects as native ones. Standard error names all that differs or cannot carry over.\n\n" +
+			"The exit status is 1 if an object was left out, or something is left for you to do.",
+		Example: "  cistern convert stores/ apps/shop/ > native.yaml\n  cistern convert --cluster -n shop",
+	}
+	u := newUser(command)
+	u.many(command)
+	u.interprets(command)
+	var options convert.Options
+	flags := command.Flags()
+	live := flags.Bool("cluster", false, "convert the cluster's objects")
+	flags.StringVar(&options.AWSRegion, "aws-region", "", "region of AWS objects that name none (AWS_REGION)")
+	flags.StringVar(&options.ServiceAccount, "service-account", "", "who a SecretProviderClass reads as, if its pods do not tell")
+	sealedStore := flags.String("sealed-store", "", "store/NAME or clusterstore/NAME that you move the values of SealedSecrets to")
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if *live == (len(args) > 0) {
+			return errors.New("give files, folders or - for standard input; or else --cluster")
+		}
+		if word, name, _ := strings.Cut(*sealedStore, "/"); *sealedStore != "" {
+			options.SealedStore = &v1.StoreRef{Kind: map[string]string{"store": "Store", "clusterstore": "ClusterStore"}[strings.ToLower(word)], Name: name}
+			if options.SealedStore.Kind == "" || name == "" {
+				return errors.New("--sealed-store: write store/NAME or clusterstore/NAME")
+			}
+		}
+		options.AWSRegion = cmp.Or(options.AWSRegion, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
+		return u.convert(command, args, options)
+	}
+	return command
+}
+
+func (u *user) convert(command *cobra.Command, paths []string, options convert.Options) error {
+	entries, findings, err := u.entries(command, paths)
+	if err != nil {
+		return err
+	}
+	options.Kinds, _ = u.kinds() // entries has made them before
+	options.Classes, _ = u.classes.options()
+	options.Classes.AWSRegion = options.AWSRegion
+	result := convert.Convert(entries, options)
+	if findings = slices.Concat(findings, result.Findings); len(result.Objects)+len(findings) == 0 {
+		return errors.New("there is no object of another tool to convert")
+	}
+	printFindings(display.New(command.ErrOrStderr()), findings)
+	if u.output == "json" {
+		err = u.output.encode(command.OutOrStdout(), map[string]any{"apiVersion": "v1", "kind": "List", "items": append([]runtime.Object{}, result.Objects...)})
+	} else {
+		for _, object := range result.Objects {
+			err = cmp.Or(err, u.output.encode(command.OutOrStdout(), object))
+		}
+	}
+	return errors.Join(err, verdict(countErrors(findings) == 0))
+}
+
+// entries returns the objects of files, or with none those of the cluster.
+func (u *user) entries(command *cobra.Command, paths []string) ([]*preview.Entry, []manifest.Finding, error) {
+	if len(paths) > 0 {
+		files, err := u.files(command, paths)
+		if err != nil {
+			return nil, nil, err
+		}
+		return files.Entries, files.Findings, nil
+	}
+	cluster, err := u.cluster(command, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	survey, err := cluster.Survey(command.Context())
+	if err != nil {
+		return nil, nil, err
+	}
+	var notes []manifest.Finding
+	for _, note := range cluster.Notes() {
+		notes = append(notes, manifest.Finding{Warning: true, Cause: note})
+	}
+	// A cluster's store comes along with a consumer of the namespace that uses it.
+	return slices.DeleteFunc(survey.Entries, func(entry *preview.Entry) bool { return entry.Kind.Cluster && !u.everywhere }), notes, nil
+}

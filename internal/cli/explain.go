@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/inspect"
+	"cistern.dev/cistern/internal/preview"
+)
+
+func explainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain (KIND/NAME | [STORE] --value NAME)",
+		Short: "Show an object's way from its stores to its workloads, or who reads a value",
+		Long: "Show an object's way from its stores to its workloads, with the step that fails and its cure.\n" +
+			"With --value, show who reads a value, and what restarts when it rotates. No value is ever shown.\n\n" +
+			"The exit status is 1 if something on the way is not ready, or nothing reads the value.",
+		Example: "  cistern explain bundle/db -n shop\n  cistern explain clusterstore/aws\n  cistern explain --value teams/shop/db -A",
+		Args:    cobra.MaximumNArgs(2),
+	}
+	u := newUser(command)
+	u.many(command)
+	u.asks(command)
+	value := command.Flags().String("value", "", "a value's name in its store")
+	command.ValidArgsFunction = u.completeObject
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 && *value == "" {
+			return errors.New("name an object, such as bundle/db, or a value with --value")
+		}
+		cluster, entry, err := u.subject(command, args)
+		var explanation *inspect.Explanation
+		switch {
+		case err != nil:
+		case *value == "":
+			explanation, err = cluster.Explain(command.Context(), entry)
+		case entry == nil:
+			explanation, err = cluster.ExplainValue(command.Context(), *value, inquiry.Ref{})
+		case entry.Kind.IsStore():
+			explanation, err = cluster.ExplainValue(command.Context(), *value, entry.Ref())
+		default:
+			err = errors.New("--value goes with a store, or with no object")
+		}
+		if err != nil {
+			return err
+		}
+		return errors.Join(u.output.print(command.OutOrStdout(), explanation), verdict(explanation.Healthy()))
+	}
+	return command
+}
+
+// subject returns the cluster, and the object that the arguments name, if there are any.
+func (u *user) subject(command *cobra.Command, args []string) (cluster *inspect.Cluster, entry *preview.Entry, err error) {
+	if cluster, err = u.cluster(command, false); err == nil && len(args) > 0 {
+		entry, err = u.object(command, cluster, args)
+	}
+	return cluster, entry, err
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cistern.dev/cistern/internal/display"
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/inspect"
+)
+
+func refreshCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "refresh (KIND/NAME | --value NAME | -l SELECTOR)",
+		Short: "Read a consumer's values, one value, or a whole store afresh now",
+		Long: "Read a consumer's values, one value, or a whole store afresh now. Each replica reads each value once,\n" +
+			"however many consume it.\n\nThe exit status is 1 if nothing reads it, or with --wait if not all was delivered.",
+		Example: "  cistern refresh bundle/db -n shop --wait\n  cistern refresh --value teams/shop/db -A --wait\n  cistern refresh clusterstore/aws",
+		Args:    cobra.MaximumNArgs(2),
+	}
+	u := newUser(command)
+	u.many(command)
+	u.asks(command)
+	var question inquiry.Question
+	command.Flags().StringVar(&question.Value, "value", "", "a value's name in its store")
+	wait := command.Flags().Bool("wait", false, "end only when the values are delivered")
+	timeout := command.Flags().Duration("timeout", 2*time.Minute, "how long to wait at most")
+	command.ValidArgsFunction = u.completeObject
+	command.RunE = func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 && question.Value == "" && u.selector == "":
+			return errors.New("name a consumer or a store, such as bundle/db, or a value with --value")
+		case *timeout <= 0 || *timeout > inquiry.LongestWait:
+			return fmt.Errorf("--timeout: give more than none, and at most %v", inquiry.LongestWait)
+		case *wait:
+			question.WaitSeconds = int(math.Ceil(timeout.Seconds()))
+		}
+		return u.refresh(command, args, question)
+	}
+	return command
+}
+
+func (u *user) refresh(command *cobra.Command, args []string, question inquiry.Question) error {
+	cluster, entry, err := u.subject(command, args)
+	if err == nil && entry != nil && entry.Kind.IsStore() {
+		question.Store = entry.Ref()
+	} else if err == nil && entry != nil {
+		question.Objects, err = cluster.Targets(entry)
+	}
+	if err != nil {
+		return err
+	}
+	var shown display.Text
+	refreshed, err := cluster.Refresh(command.Context(), question, func(interim *inspect.Refreshed) {
+		if line := interim.Line(); interim.Waited && interim.Unread+interim.Undelivered > 0 && line != shown && display.IsTerminal(command.ErrOrStderr()) {
+			display.New(command.ErrOrStderr()).Line(line)
+			shown = line
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(u.output.print(command.OutOrStdout(), refreshed), verdict(refreshed.Healthy()))
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cistern.dev/cistern/internal/display"
+	"cistern.dev/cistern/internal/fetch"
+	"cistern.dev/cistern/internal/manifest"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/preview"
+)
+
+func renderCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "render (FILE... | DIR | -) (--values FILE | --from-store)",
+		Short: "Show what objects would deliver, without a cluster",
+		Long: "Show what objects would deliver, from a file of values or from the real store with your own credentials.\n" +
+			"No cluster is needed.\n\nThe exit status is 1 if an object would not be delivered.",
+		Example: "  cistern render db.yaml --values values.yaml\n  cistern render db.yaml store.yaml --from-store --show-values",
+	}
+	u := newUser(command)
+	u.interprets(command)
+	renderer, own := preview.Renderer{}, preview.Own{Cluster: u.restConfig}
+	flags := command.Flags()
+	flags.StringVarP(&u.selector, "selector", "l", "", "only the objects with these labels, such as app=shop")
+	values := flags.String("values", "", "YAML, JSON or .env file of names and values, or - for standard input")
+	flags.BoolVar(&renderer.NeedsStores, "from-store", false, "read the stores that the files define, with your own credentials")
+	flags.BoolVar(&own.TrustEndpoints, "trust-endpoints", false, "with --from-store, send your Azure or Google credentials to an endpoint that a file names")
+	flags.BoolVar(&renderer.ShowValues, "show-values", false, "print the values, which are otherwise masked")
+	timeout := flags.Duration("timeout", time.Minute, "how long to wait for stores at most")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0:
+			return errors.New("give files, folders or - for standard input")
+		case renderer.NeedsStores == (*values != ""):
+			return errors.New("say where values come from: either --values FILE or --from-store")
+		case *values == manifest.Stdin && slices.Contains(args, manifest.Stdin):
+			return errors.New("standard input can hold the manifests or the values, not both")
+		}
+		if renderer.Swap = own.Swap; *values != "" {
+			local, err := manifest.ReadValues(*values, command.InOrStdin())
+			if err != nil {
+				return err
+			}
+			renderer.Swap = preview.Local(local).Swap
+		}
+		ctx, cancel := withTimeout(command.Context(), *timeout)
+		defer cancel()
+		return u.render(ctx, command, args, renderer)
+	}
+	return command
+}
+
+func (u *user) render(ctx context.Context, command *cobra.Command, paths []string, renderer preview.Renderer) error {
+	files, err := u.files(command, paths)
+	if err != nil {
+		return err
+	}
+	renderer.Fetcher = fetch.New(fetch.Config{})
+	defer renderer.Fetcher.Close()
+	all, findings := renderings{}, files.Findings
+	for _, entry := range files.Consumers() {
+		if rendering, err := renderer.Render(ctx, entry); err != nil {
+			findings = append(findings, entry.Finding(plan.AsProblem(err), false))
+		} else {
+			all = append(all, rendering)
+		}
+	}
+	if len(all)+len(findings) == 0 {
+		return errors.New("there is no bundle or other consumer to render")
+	}
+	printFindings(display.New(command.ErrOrStderr()), findings)
+	return errors.Join(u.output.print(command.OutOrStdout(), all), verdict(countErrors(findings) == 0))
+}
+
+type renderings []preview.Rendering
+
+func (all renderings) Print(screen display.Screen) {
+	for i, rendering := range all {
+		if i > 0 {
+			screen.Line()
+		}
+		rendering.Print(screen)
+	}
+}

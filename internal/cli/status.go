@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cistern.dev/cistern/internal/inspect"
+)
+
+func statusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "status",
+		Short:   "Show stores, replicas, and what is not ready",
+		Long:    "Show stores, replicas, and what is not ready, grouped by cause.\n\nThe exit status is 1 if a store or a consumer is not ready.",
+		Example: "  cistern status -A\n  cistern status -A --until-ready --timeout 30m",
+		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	u := newUser(command)
+	u.many(command)
+	u.asks(command)
+	watch := command.Flags().BoolP("watch", "w", false, "go on to print a line whenever the counts change")
+	untilReady := command.Flags().Bool("until-ready", false, "watch, and end when every consumer is ready")
+	timeout := command.Flags().Duration("timeout", 0, "how long to watch at most; 0 is for ever")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		cluster, err := u.cluster(command, false)
+		if err != nil {
+			return err
+		}
+		status, err := cluster.Status(command.Context())
+		if err == nil {
+			err = u.output.print(command.OutOrStdout(), status)
+		}
+		switch {
+		case err != nil:
+			return err
+		case *watch || *untilReady:
+			return u.watch(command, cluster, status, *untilReady, *timeout)
+		}
+		return verdict(status.Healthy())
+	}
+	return command
+}
+
+func (u *user) watch(command *cobra.Command, cluster *inspect.Cluster, status *inspect.Status, untilReady bool, timeout time.Duration) (err error) {
+	ctx, cancel := withTimeout(command.Context(), timeout)
+	defer cancel()
+	last := status.Consumers
+	cluster.Watch(ctx, status, func(progress inspect.Progress) bool {
+		last, err = progress.Tally, u.output.print(command.OutOrStdout(), progress)
+		return err == nil && (!untilReady || last.Ready < last.Total)
+	})
+	if err != nil {
+		return err
+	}
+	return verdict(last.Ready == last.Total)
+}
+
+// withTimeout takes zero for none.
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, timeout)
+}

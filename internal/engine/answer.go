@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"cistern.dev/cistern/internal/fetch"
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/store"
+)
+
+// A verdict is all that is kept of a pass for those who may ask. It never changes.
+type verdict struct {
+	pass, generation, revision int64
+	fault                      error
+}
+
+func (c *consumer) pronounce(object *frontend.Object, fault error) {
+	v := &verdict{pass: c.passes.Load(), revision: c.revision, fault: fault}
+	if object != nil {
+		v.generation = object.Generation
+	}
+	c.verdict.Store(v)
+}
+
+func (c *consumer) ref() inquiry.Ref {
+	return inquiry.Ref{Kind: c.kind.Name, Namespace: c.name.Namespace, Name: c.name.Name}
+}
+
+func (c *consumer) standing() inquiry.State {
+	state := inquiry.State{Ref: c.ref(), Phase: inquiry.Ready}
+	switch v, object := c.verdict.Load(), c.kind.get(c.name); {
+	case v == nil || object != nil && object.Generation != v.generation:
+		state.Phase = inquiry.Pending
+	case errors.Is(v.fault, frontend.ErrNotOurs):
+		state.Phase = inquiry.Left
+	case v.fault != nil:
+		state.Phase, state.Problem = inquiry.Failing, (*inquiry.Problem)(shortened(plan.AsProblem(v.fault)))
+	}
+	return state
+}
+
+// statusTells is false for a kind without a status, and under a CRD that drops conditions.
+func (c *consumer) statusTells() bool {
+	object := c.kind.get(c.name)
+	return object != nil && bytes.Contains(object.Status, []byte(`"conditions"`))
+}
+
+// Answer tells about this replica's share of a namespace, or of everything for "".
+// Only a Refresh makes it call a store.
+func (e *Engine) Answer(ctx context.Context, namespace string, question inquiry.Question, interim func(inquiry.Answer)) (answer inquiry.Answer) {
+	concerned := e.concerned(namespace, question.Objects)
+	if question.Topic == inquiry.Refresh {
+		return e.refresh(ctx, concerned, question, interim)
+	}
+	stores := storeTally{}
+	for _, c := range concerned {
+		if c.subscription != nil && c.kind.Plan != nil {
+			continue // the object's owner tells of it
+		}
+		uses := c.reader.Uses()
+		if ctx.Err() != nil || !c.reads(question, uses) {
+			continue
+		}
+		if question.Topic == inquiry.Explain {
+			answer.Traces = append(answer.Traces, c.trace(question))
+			continue
+		}
+		answer.Objects++
+		stores.add(c, uses)
+		if state := c.standing(); state.Phase != inquiry.Ready || !c.statusTells() {
+			answer.States = append(answer.States, state)
+		}
+	}
+	answer.Stores = stores.sum()
+	return answer
+}
+
+// concerned returns the consumers that this replica works for, in order.
+func (e *Engine) concerned(namespace string, objects []inquiry.Ref) []*consumer {
+	named := map[inquiry.Ref]bool{}
+	for _, object := range objects {
+		named[object] = true
+	}
+	all := e.all()
+	e.mu.Lock()
+	for _, subscriptions := range e.subscriptions {
+		all = append(all, subscriptions...)
+	}
+	e.mu.Unlock()
+	all = slices.DeleteFunc(all, func(c *consumer) bool {
+		return namespace != "" && c.name.Namespace != namespace || len(named) > 0 && !named[c.ref()] ||
+			c.kind.get(c.name) == nil || c.subscription == nil && !c.owned()
+	})
+	slices.SortFunc(all, func(a, b *consumer) int { return a.ref().Compare(b.ref()) })
+	return all
+}
+
+func (c *consumer) storeRef(use fetch.Use) inquiry.Ref {
+	return inquiry.StoreRef(use.Store, use.Tenant, c.name.Namespace)
+}
+
+// wants reports whether a reading passes a question's filters.
+func (c *consumer) wants(question inquiry.Question, use fetch.Use, reading fetch.Reading) bool {
+	return (question.Value == "" || !reading.Listing && reading.Ref.Name == question.Value) &&
+		(question.Store == inquiry.Ref{} || question.Store == c.storeRef(use))
+}
+
+func (c *consumer) reads(question inquiry.Question, uses []fetch.Use) bool {
+	if question.Value == "" && (question.Store == inquiry.Ref{} || question.Store == c.ref()) {
+		return true
+	}
+	return slices.ContainsFunc(uses, func(use fetch.Use) bool {
+		return slices.ContainsFunc(use.Readings, func(reading fetch.Reading) bool { return c.wants(question, use, reading) })
+	})
+}
+
+// trace makes a pass of its own, which asks for what the consumer holds already
+// and writes nothing.
+func (c *consumer) trace(question inquiry.Question) inquiry.Trace {
+	trace := inquiry.Trace{State: c.standing()}
+	e := c.engine
+	probe := &consumer{key: c.key, engine: e, observer: e.references.Observer(func() {}), reader: e.Fetcher.Consumer(c.name.Namespace, func() {})}
+	probe.begin()
+	defer func() {
+		probe.observer.Commit()
+		probe.begin()() // an empty pass lets go
+	}()
+
+	var wanted plan.Plan
+	var err error
+	switch object := c.kind.get(c.name); {
+	case object == nil:
+		return trace
+	case c.subscription == nil:
+		wanted, err = c.kind.Plan(object, probe.snapshot())
+	default:
+		trace.Account = c.subscription.mount.ServiceAccount
+		wanted, err = c.kind.PlanMount(object, c.subscription.mount, probe.snapshot())
+	}
+	if err != nil {
+		return trace // its verdict says why
+	}
+	trace.Follow(wanted, probe.values(nil))
+	uses, stores := probe.reader.Uses(), storeTally{}
+	stores.add(c, uses)
+	trace.Stores = stores.sum()
+	trace.Date(c.readTimes(uses))
+	if question.Value != "" {
+		trace.Narrow(question.Value, question.Store)
+	}
+	return trace
+}
+
+func (c *consumer) readTimes(uses []fetch.Use) func(inquiry.Ref, store.Ref) time.Time {
+	times := map[inquiry.Ref]map[store.Ref]time.Time{}
+	for _, use := range uses {
+		from := c.storeRef(use)
+		if times[from] == nil {
+			times[from] = map[store.Ref]time.Time{}
+		}
+		for _, reading := range use.Readings {
+			if !reading.Listing {
+				times[from][reading.Ref] = reading.GoodAt
+			}
+		}
+	}
+	return func(from inquiry.Ref, value store.Ref) time.Time { return times[from][value] }
+}
+
+// A storeTally counts each quota once, however many consumers of a store use it.
+type storeTally map[storeQuota]*inquiry.Store
+
+type storeQuota struct {
+	store inquiry.Ref
+	quota string
+}
+
+func (t storeTally) add(c *consumer, uses []fetch.Use) {
+	for _, use := range uses {
+		id := storeQuota{c.storeRef(use), use.Budget.Quota}
+		one := inquiry.Store{Ref: id.store, Backend: use.Backend, Stretched: use.Health.Stretched}
+		if use.Health.Fault.Failure != 0 {
+			one.Problem = inquiry.ProblemOf(&use.Health.Fault)
+		}
+		if len(use.Readings) > 0 {
+			one.Consumers = 1
+		}
+		for _, reading := range use.Readings {
+			one.Add(inquiry.Store{LastGoodRead: reading.GoodAt})
+		}
+		if t[id] != nil {
+			t[id].Add(one)
+			continue
+		}
+		one.Budget = inquiry.Budget{Limit: use.Budget.Limit, Rate: use.Budget.Rate, LastMinute: use.Budget.Calls}
+		t[id] = &one
+	}
+}
+
+func (t storeTally) sum() []inquiry.Store {
+	stores := map[inquiry.Ref]inquiry.Store{}
+	for id, part := range t {
+		whole := stores[id.store]
+		whole.Ref = id.store
+		whole.Add(*part)
+		stores[id.store] = whole
+	}
+	return slices.SortedFunc(maps.Values(stores), func(a, b inquiry.Store) int { return a.Compare(b.Ref) })
+}

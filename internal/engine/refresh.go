@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"cistern.dev/cistern/internal/fetch"
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/kube"
+)
+
+// refreshPoll is how often a refresh that somebody waits for is looked at.
+const refreshPoll = 50 * time.Millisecond
+
+// A refreshed is a consumer whose values are read afresh.
+type refreshed struct {
+	*consumer
+	// revision is the one it had before, and pass the last that may have missed a value.
+	revision, pass int64
+}
+
+// refresh needs no more than the reads, since a value that has changed wakes its
+// consumers as ever. The rest is for those who wait.
+func (e *Engine) refresh(ctx context.Context, concerned []*consumer, question inquiry.Question, interim func(inquiry.Answer)) (answer inquiry.Answer) {
+	reads := e.Fetcher.Refresh()
+	var waiting []refreshed
+	for _, c := range concerned {
+		if reads.Add(c.reader, func(use fetch.Use, reading fetch.Reading) bool { return c.wants(question, use, reading) }) {
+			waiting = append(waiting, refreshed{consumer: c, revision: c.lastVerdict().revision})
+		} else if state := c.standing(); len(question.Objects) > 0 && state.Phase != inquiry.Ready {
+			answer.States = append(answer.States, state) // why it reads nothing
+		}
+	}
+	reads.Start()
+	progress := &answer.Progress
+	progress.Consumers, progress.Undelivered = countObjects(waiting), countObjects(waiting)
+
+	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(question.WaitSeconds)*time.Second, inquiry.LongestWait))
+	defer cancel()
+	for {
+		total, unread, trouble := reads.Progress()
+		if progress.Reads, progress.Unread, progress.Trouble = total, unread, nil; trouble != nil {
+			progress.Trouble = inquiry.ProblemOf(trouble)
+		}
+		if unread == 0 {
+			break
+		}
+		if interim(answer); !kube.Sleep(ctx, refreshPoll) {
+			return answer
+		}
+	}
+
+	// Only a pass that begins now has surely seen them all.
+	for i, c := range waiting {
+		waiting[i].pass = c.passes.Load()
+		c.wake()
+	}
+	for len(waiting) > 0 && kube.Sleep(ctx, refreshPoll) {
+		waiting = slices.DeleteFunc(waiting, func(c refreshed) bool { return c.conclude(&answer) })
+		progress.Undelivered = countObjects(waiting)
+		interim(answer)
+	}
+	return answer
+}
+
+func (c *consumer) lastVerdict() verdict {
+	if v := c.verdict.Load(); v != nil {
+		return *v
+	}
+	return verdict{}
+}
+
+// conclude reports whether there is nothing more to wait for, and then notes the outcome.
+func (c refreshed) conclude(answer *inquiry.Answer) bool {
+	v := c.lastVerdict()
+	if v.pass <= c.pass {
+		return c.kind.get(c.name) == nil
+	}
+	if state := c.standing(); state.Phase == inquiry.Failing {
+		answer.States = append(answer.States, state)
+	} else if v.revision != c.revision {
+		answer.Progress.Changed++
+	}
+	return true
+}
+
+// countObjects takes an object and its renderings for volumes as one.
+func countObjects(consumers []refreshed) int {
+	objects := map[key]bool{}
+	for _, c := range consumers {
+		objects[c.key] = true
+	}
+	return len(objects)
+}

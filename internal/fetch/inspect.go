@@ -1,0 +1,98 @@
+package fetch
+
+import (
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// A Use is what a Consumer has of one store. It holds no value.
+type Use struct {
+	// Store is the name of the plan's store.
+	Store   string
+	Tenant  bool
+	Backend string
+	Health  Health
+	Budget  Budget
+	// Readings are in no order.
+	Readings []Reading
+}
+
+// A Budget is this replica's share of a quota.
+type Budget struct {
+	Quota string
+	// Limit is the most calls a second. Rate is lower after throttling.
+	Limit, Rate float64
+	// Calls counts those of the last minute.
+	Calls int
+}
+
+// A Reading is a value or a listing that a Consumer is subscribed to.
+type Reading struct {
+	Ref     store.Ref
+	Listing bool
+	Version string
+	// GoodAt is when the store last gave or confirmed it, or zero.
+	GoodAt time.Time
+}
+
+func (it *item) reading() Reading {
+	r := Reading{Ref: it.ref, Listing: it.listing, Version: it.value.Version}
+	switch {
+	case it.err != nil || it.readAt.IsZero():
+	case it.watched:
+		r.GoodAt = time.Now()
+	default:
+		r.GoodAt = it.confirmedAt
+	}
+	return r
+}
+
+// Uses may be called while the Consumer is at work.
+func (c *Consumer) Uses() []Use {
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	uses, now := make([]Use, len(c.uses)), time.Now()
+	for i, u := range c.uses {
+		s, q := u.session, u.session.quota
+		uses[i] = Use{
+			Store: u.store, Tenant: s.tenant, Backend: s.traits.Backend, Health: s.health.published,
+			Budget: Budget{Quota: q.name, Limit: q.budget.ceiling, Rate: q.budget.rate, Calls: q.budget.used.lastMinute(now)},
+		}
+		for it := range c.holds {
+			if it.session == s {
+				uses[i].Readings = append(uses[i].Readings, it.reading())
+			}
+		}
+	}
+	return uses
+}
+
+// spend is the pacer's, and counts the call.
+func (b *budget) spend(now time.Time) time.Time {
+	b.used.count(now)
+	return b.pacer.spend(now)
+}
+
+// A meter counts calls by the second, for a minute.
+type meter [60]struct {
+	second int64
+	calls  int
+}
+
+func (m *meter) count(now time.Time) {
+	slot := &m[now.Second()]
+	if slot.second != now.Unix() {
+		slot.second, slot.calls = now.Unix(), 0
+	}
+	slot.calls++
+}
+
+func (m *meter) lastMinute(now time.Time) (calls int) {
+	for _, slot := range m {
+		if now.Unix()-slot.second < int64(len(m)) {
+			calls += slot.calls
+		}
+	}
+	return calls
+}

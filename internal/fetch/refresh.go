@@ -1,0 +1,66 @@
+package fetch
+
+import (
+	"time"
+
+	"cistern.dev/cistern/internal/store"
+)
+
+// A Refresh reads values ahead of their round, each once. Until then the cached
+// ones keep serving. It is not for concurrent use.
+type Refresh struct {
+	fetcher *Fetcher
+	since   time.Time
+	// unread holds the namespace whose turn each item's call takes.
+	unread map[*item]string
+	total  int
+}
+
+// Refresh returns one that has no values yet.
+func (f *Fetcher) Refresh() *Refresh { return &Refresh{fetcher: f, unread: map[*item]string{}} }
+
+// Add takes the Consumer's readings that wanted accepts, and reports whether there
+// were any. wanted gets a Use with only its Store and Tenant, and must not block.
+func (r *Refresh) Add(c *Consumer, wanted func(Use, Reading) bool) (added bool) {
+	r.fetcher.mu.Lock()
+	defer r.fetcher.mu.Unlock()
+	for _, u := range c.uses {
+		for it := range c.holds {
+			if it.session == u.session && wanted(Use{Store: u.store, Tenant: u.session.tenant}, it.reading()) {
+				r.unread[it], added = c.namespace, true
+			}
+		}
+	}
+	return added
+}
+
+// Start queues all reads together, so that they share batches. They go with the
+// routine ones, among which namespaces take turns, so no refresh holds up a first
+// delivery or starves another namespace.
+func (r *Refresh) Start() {
+	r.fetcher.mu.Lock()
+	defer r.fetcher.mu.Unlock()
+	r.since, r.total = time.Now(), len(r.unread)
+	for it, namespace := range r.unread {
+		if !it.dropped() {
+			it.wantedSince = later(it.wantedSince, r.since)
+			it.request(refreshLane, namespace)
+			it.session.quota.kick()
+		}
+	}
+}
+
+// Progress counts the reads, and those still to be answered, and says what keeps
+// one of them. A store that turns the credentials down has answered.
+func (r *Refresh) Progress() (total, unread int, trouble *store.Error) {
+	r.fetcher.mu.Lock()
+	defer r.fetcher.mu.Unlock()
+	for it := range r.unread {
+		if it.dropped() || it.answeredSince(r.since) || it.session.refusal != nil {
+			delete(r.unread, it)
+		} else if trouble == nil {
+			trouble = it.trouble()
+		}
+	}
+	return r.total, len(r.unread), trouble
+}

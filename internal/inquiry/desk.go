@@ -1,0 +1,204 @@
+package inquiry
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"cistern.dev/cistern/internal/kube"
+)
+
+const (
+	// A namespace may ask questionBurst questions at once, and then one each
+	// questionEvery. Refreshes spend a budget that others share, and have their own limit.
+	questionBurst, questionEvery = 30, 500 * time.Millisecond
+	refreshBurst, refreshEvery   = 10, 10 * time.Second
+
+	// abandonedAfter is when an answered Inquiry that its asker has left is deleted.
+	abandonedAfter = time.Minute
+	// interimEvery is how often an answer that is not done is written, if it differs.
+	interimEvery = time.Second
+)
+
+// A Desk answers one replica's inquiries. While there are none it costs a watch.
+type Desk struct {
+	Client    *kube.Client
+	Discovery *kube.Discovery
+	// Namespaces, if not empty, confines it to those and the replica's own.
+	Namespaces []string
+	Replica    func() Replica
+	// Answer is about a namespace, or all of them for "". It may tell of its
+	// progress meanwhile, and returns soon after ctx ends.
+	Answer func(ctx context.Context, namespace string, question Question, interim func(Answer)) Answer
+	Log    *slog.Logger
+
+	mu       sync.Mutex
+	open     map[types.UID]context.CancelFunc
+	limiters map[limit]*rate.Limiter
+}
+
+type limit struct {
+	namespace string
+	refresh   bool
+}
+
+// Run returns when ctx ends. Without the kind's CRD it does nothing.
+func (d *Desk) Run(ctx context.Context) {
+	d.open, d.limiters = map[types.UID]context.CancelFunc{}, map[limit]*rate.Limiter{}
+	scope := kube.Scope{}
+	if len(d.Namespaces) > 0 {
+		scope.Namespaces = slices.Concat(d.Namespaces, []string{d.Replica().Namespace})
+	}
+	d.Discovery.Follow(ctx, kube.API{Group: group, Resource: plural, Versions: []string{version}}, kube.Follower{
+		Blind:    len(d.Namespaces) > 0,
+		Unserved: func(error) {}, // the commands say so
+		Serve: func(ctx context.Context, _ schema.GroupVersion, gone func()) {
+			var running sync.WaitGroup
+			defer running.Wait()
+			kube.NewMirror(resourceOf(d.Client), scope, kube.Handlers[*object]{
+				Changed: func(before, after *object) { d.changed(ctx, &running, before, after) },
+				Status: func(err error) {
+					if apierrors.IsNotFound(err) {
+						gone()
+					}
+				},
+			}).Run(ctx)
+		},
+	})
+}
+
+// changed answers an Inquiry once, whatever is done to it later.
+func (d *Desk) changed(ctx context.Context, running *sync.WaitGroup, before, after *object) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if before != nil && after != nil && before.UID == after.UID {
+		return
+	}
+	if before != nil && d.open[before.UID] != nil {
+		d.open[before.UID]()
+		delete(d.open, before.UID)
+	}
+	if after != nil {
+		ctx, cancel := context.WithCancel(ctx)
+		d.open[after.UID] = cancel
+		running.Go(func() { d.serve(ctx, after) })
+	}
+}
+
+func (d *Desk) serve(ctx context.Context, inquiry *object) {
+	if inquiry.Status[d.Replica().id()] == nil { // else this replica has restarted since
+		d.answer(ctx, inquiry)
+	}
+	// Another replica may still follow a refresh, or may have ended while it did.
+	for began := time.Now(); kube.Sleep(ctx, abandonedAfter); {
+		latest, err := resourceOf(d.Client).Get(ctx, kube.NameOf(inquiry))
+		if err == nil && latest.UID == inquiry.UID && (latest.isOver() || time.Since(began) > LongestWait) {
+			_ = resourceOf(d.Client).Delete(ctx, latest) // the watch ends ctx once it is gone
+		}
+	}
+}
+
+// isOver reports whether no replica is still at work on it.
+func (o *object) isOver() bool {
+	return !slices.ContainsFunc(o.answers(), func(answer Answer) bool { return !answer.Done })
+}
+
+func (r Replica) id() string { return r.Namespace + "." + r.Name }
+
+func (d *Desk) answer(ctx context.Context, inquiry *object) {
+	var question Question
+	if err := json.Unmarshal(inquiry.Spec, &question); err != nil {
+		d.post(ctx, inquiry, Answer{Done: true, Refusal: "the question is malformed; use a command of the controller's version"}, nil)
+		return
+	}
+	if question.Everywhere && inquiry.Namespace != d.Replica().Namespace {
+		return // it is for another installation, or for nobody
+	}
+	if refusal := d.admit(inquiry.Namespace, question); refusal != "" {
+		d.post(ctx, inquiry, Answer{Done: true, Refusal: refusal}, nil)
+		return
+	}
+	namespace := inquiry.Namespace
+	if question.Everywhere {
+		namespace = ""
+	}
+	var interim atomic.Pointer[Answer]
+	interim.Store(&Answer{})
+	final := make(chan Answer, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil { // what it says may hold a value
+				d.Log.Error(fmt.Sprintf("a bug in Cistern (%T):\n%s", cause, debug.Stack()))
+				final <- Answer{Refusal: "the controller met a bug; see its log"}
+			}
+		}()
+		final <- d.Answer(ctx, namespace, question, func(answer Answer) { interim.Store(&answer) })
+	}()
+	for posted := []byte(nil); ; {
+		select {
+		case answer := <-final:
+			answer.Done = true
+			d.post(ctx, inquiry, answer, nil)
+			return
+		case <-time.After(interimEvery):
+			posted = d.post(ctx, inquiry, *interim.Load(), posted)
+		}
+	}
+}
+
+// admit returns why a question is not answered, or "".
+func (d *Desk) admit(namespace string, question Question) string {
+	if question.Topic != Status && question.Topic != Explain && question.Topic != Refresh {
+		return "the controller does not know this question; use a command of its version"
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.limiters, func(_ limit, l *rate.Limiter) bool { return l.Tokens() >= float64(l.Burst()) })
+	which := limit{namespace, question.Topic == Refresh}
+	what, burst, every := "questions", questionBurst, questionEvery
+	if which.refresh {
+		what, burst, every = "refreshes", refreshBurst, refreshEvery
+	}
+	if d.limiters[which] == nil {
+		d.limiters[which] = rate.NewLimiter(rate.Every(every), burst)
+	}
+	if !d.limiters[which].Allow() {
+		wait := math.Ceil((1 - d.limiters[which].Tokens()) * every.Seconds())
+		return fmt.Sprintf("too many %s have come from the namespace %s; try again in %.0fs", what, namespace, wait)
+	}
+	return ""
+}
+
+// post writes an answer unless it is the one posted before, and returns it packed.
+func (d *Desk) post(ctx context.Context, inquiry *object, answer Answer, posted []byte) []byte {
+	answer.Replica = d.Replica()
+	packed := pack(answer)
+	if len(packed) > room/answer.Replica.Peers {
+		packed = pack(Answer{Replica: answer.Replica, Done: true, Refusal: "the answer is too large; ask about one namespace, or fewer objects"})
+	}
+	if bytes.Equal(packed, posted) {
+		return posted
+	}
+	// The UID keeps the answer from another Inquiry of the same name.
+	patch, _ := json.Marshal(&object{ObjectMeta: metav1.ObjectMeta{UID: inquiry.UID}, Status: map[string][]byte{answer.Replica.id(): packed}})
+	_, err := resourceOf(d.Client).Patch(ctx, kube.NameOf(inquiry), types.MergePatchType, patch, "status")
+	if err != nil && !kube.IsOutdated(err) && ctx.Err() == nil {
+		d.Log.Warn("cannot answer a command", "error", err)
+	}
+	return packed
+}

@@ -1,0 +1,191 @@
+// Package inquiry is how commands ask the controller what it knows.
+//
+// A command creates an Inquiry, and each replica puts its answer into the status.
+// An Inquiry is about its own namespace, so the API server's RBAC decides who may
+// ask about what, and the controller needs no port and sees no user's credentials.
+// Only one in the controller's own namespace may be about all of them.
+package inquiry
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"cistern.dev/cistern/internal/plan"
+)
+
+// A Topic is what a Question is for.
+type Topic string
+
+// The topics.
+const (
+	// Status gives Objects, Stores and States.
+	Status Topic = "Status"
+	// Explain gives Traces.
+	Explain Topic = "Explain"
+	// Refresh has values read, and gives Progress and States.
+	Refresh Topic = "Refresh"
+)
+
+// LongestWait bounds a Question's WaitSeconds.
+const LongestWait = 30 * time.Minute
+
+// A Question is about the objects that pass all its filters.
+type Question struct {
+	Topic Topic `json:"topic"`
+	// Everywhere is for all namespaces, and the objects that have none.
+	Everywhere bool `json:"everywhere,omitempty"`
+
+	Objects []Ref `json:"objects,omitempty"`
+	// Store and Value pick those that read them.
+	Store Ref    `json:"store,omitzero"`
+	Value string `json:"value,omitempty"`
+
+	// WaitSeconds is for how long a Refresh is followed.
+	WaitSeconds int `json:"waitSeconds,omitempty"`
+}
+
+// A Ref names an object. That of a store which is no object has only a Name.
+type Ref struct {
+	Kind      string `json:"kind,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// StoreRef returns the Ref for the name of a store in a plan of this namespace.
+func StoreRef(name string, tenant bool, namespace string) Ref {
+	kind, quoted, _ := strings.Cut(name, " ")
+	plain, err := strconv.Unquote(quoted)
+	switch {
+	case err != nil:
+		return Ref{Name: name}
+	case tenant:
+		return Ref{kind, namespace, plain}
+	}
+	return Ref{Kind: kind, Name: plain}
+}
+
+// String gives "Kind namespace/name", or as much of it as there is.
+func (r Ref) String() string {
+	return strings.TrimSpace(fmt.Sprint(r.Kind, " ", strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")))
+}
+
+// Compare orders by namespace, name and kind.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name), cmp.Compare(r.Kind, other.Kind))
+}
+
+// A Problem is a plan.Problem with names for JSON.
+type Problem struct {
+	Reason plan.Reason `json:"reason"`
+	Field  string      `json:"field,omitempty"`
+	Cause  string      `json:"cause"`
+	Cure   string      `json:"cure,omitempty"`
+}
+
+// ProblemOf returns nil for nil.
+func ProblemOf(err error) *Problem { return (*Problem)(plan.AsProblem(err)) }
+
+// Message gives "field: cause; cure".
+func (p *Problem) Message() string { return (*plan.Problem)(p).Error() }
+
+// An Answer is one replica's, about its share. It never holds a value.
+type Answer struct {
+	Replica Replica `json:"replica"`
+	// Done is false while a later answer will replace this one.
+	Done bool `json:"done"`
+	// Refusal is why there is nothing else.
+	Refusal string `json:"refusal,omitempty"`
+
+	// Objects counts those that the replica serves.
+	Objects int     `json:"objects,omitempty"`
+	Stores  []Store `json:"stores,omitempty"`
+	// States leaves out what is ready, and says so in its own status.
+	States   []State  `json:"states,omitempty"`
+	Traces   []Trace  `json:"traces,omitempty"`
+	Progress Progress `json:"progress,omitzero"`
+}
+
+// A Replica is who answers.
+type Replica struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Group     string `json:"group"`
+	Version   string `json:"version"`
+	// Peers counts the group's live replicas, this one included.
+	Peers int `json:"peers"`
+	// Kinds are those that it serves.
+	Kinds []string `json:"kinds"`
+	// Restarts says that it restarts workloads.
+	Restarts bool `json:"restarts"`
+}
+
+// A Phase is how far an object has come.
+type Phase string
+
+// The phases.
+const (
+	Ready   Phase = "Ready"
+	Pending Phase = "Pending"
+	Failing Phase = "Failing"
+	// Left is left to another controller.
+	Left Phase = "Left"
+	// Idle has nothing to do until a pod mounts it.
+	Idle Phase = "Idle"
+)
+
+// A State is an object's Phase, and why it is Failing.
+type State struct {
+	Ref
+	Phase   Phase    `json:"phase"`
+	Problem *Problem `json:"problem,omitempty"`
+}
+
+// A Store is how one is doing for the objects that were asked about.
+type Store struct {
+	Ref
+	Backend string   `json:"backend,omitempty"`
+	Problem *Problem `json:"problem,omitempty"`
+	// Stretched says that the budget cannot meet the refresh interval.
+	Stretched bool `json:"stretched,omitempty"`
+	// Consumers counts the objects that read from it.
+	Consumers    int       `json:"consumers"`
+	LastGoodRead time.Time `json:"lastGoodRead,omitzero"`
+	// Budget is that of its vault or account, which other stores may share.
+	Budget Budget `json:"budget,omitzero"`
+}
+
+// A Budget is in calls.
+type Budget struct {
+	// Limit is the most in a second. Rate is lower after throttling.
+	Limit      float64 `json:"limitPerSecond"`
+	Rate       float64 `json:"ratePerSecond"`
+	LastMinute int     `json:"callsInLastMinute"`
+}
+
+// Add takes in what another replica, or another identity, has of the same store.
+func (s *Store) Add(other Store) {
+	s.Backend, s.Problem = cmp.Or(s.Backend, other.Backend), cmp.Or(s.Problem, other.Problem)
+	s.Stretched = s.Stretched || other.Stretched
+	s.Consumers += other.Consumers
+	if other.LastGoodRead.After(s.LastGoodRead) {
+		s.LastGoodRead = other.LastGoodRead
+	}
+	s.Budget = Budget{s.Budget.Limit + other.Budget.Limit, s.Budget.Rate + other.Budget.Rate, s.Budget.LastMinute + other.Budget.LastMinute}
+}
+
+// Progress is how far a Refresh has come.
+type Progress struct {
+	// Reads counts the values and listings, and Unread those still to be answered.
+	Reads  int `json:"reads"`
+	Unread int `json:"unread"`
+	// Consumers counts the objects that read them, Undelivered those that are
+	// still to have an outcome, and Changed those whose content is new.
+	Consumers   int `json:"consumers"`
+	Undelivered int `json:"undelivered"`
+	Changed     int `json:"changed"`
+	// Trouble is what keeps a read.
+	Trouble *Problem `json:"trouble,omitempty"`
+}

@@ -1,0 +1,263 @@
+// Package inspect tells what goes on in a cluster. It reads objects with the
+// user's own rights, and adds what the controller answers.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/preview"
+	"cistern.dev/cistern/internal/spell"
+)
+
+const (
+	pageSize = 500
+	// together bounds the requests that are under way at once.
+	together = 8
+)
+
+// A Cluster is one as a user sees it, for one command.
+type Cluster struct {
+	Client *kube.Client
+	Kinds  []*preview.Kind
+	// Namespace is the user's. With Everywhere it is only the last resort.
+	Namespace  string
+	Everywhere bool
+	// Selector picks consumers by their labels.
+	Selector string
+	// Patience is how long a controller may take to show that it is there.
+	Patience time.Duration
+
+	discovery *kube.Discovery
+	facts     *facts
+
+	mu    sync.Mutex
+	notes []string
+	// partial says that some answer is missing.
+	partial bool
+}
+
+// Open prepares a Cluster whose exported fields are set. readsSecrets lets plans
+// see what Secrets hold; otherwise only their metadata is ever asked for.
+func (c *Cluster) Open(ctx context.Context, readsSecrets bool) *Cluster {
+	c.discovery, c.facts = kube.NewDiscovery(c.Client), newFacts(ctx, c, readsSecrets)
+	return c
+}
+
+// note says, once, why the picture is not whole.
+func (c *Cluster) note(format string, args ...any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if text := fmt.Sprintf(format, args...); !slices.Contains(c.notes, text) {
+		c.notes = append(c.notes, text)
+	}
+}
+
+// Notes returns them in order.
+func (c *Cluster) Notes() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Sorted(slices.Values(c.notes))
+}
+
+var shortNames = map[string]string{
+	"bundle": "SecretBundle", "bundles": "SecretBundle", "es": "ExternalSecret", "ces": "ClusterExternalSecret",
+	"ss": "SecretStore", "css": "ClusterSecretStore", "spc": "SecretProviderClass",
+}
+
+// FindKind takes a kind's name as kubectl does: singular, plural or short, with or without its group.
+func FindKind(kinds []*preview.Kind, word string) (*preview.Kind, error) {
+	name, _, _ := strings.Cut(strings.ToLower(word), ".")
+	var known []string
+	for _, kind := range kinds {
+		if known = append(known, strings.ToLower(kind.Name)); name == kind.Resource || name == strings.ToLower(kind.Name) || shortNames[name] == kind.Name {
+			return kind, nil
+		}
+	}
+	if hint := spell.Hint(name, slices.Concat(known, []string{"bundle"})); hint != "" {
+		return nil, fmt.Errorf("there is no kind %q; %s", word, hint)
+	}
+	return nil, fmt.Errorf("there is no kind %q; use one of %s", word, strings.Join(known, ", "))
+}
+
+func (c *Cluster) kind(name string) *preview.Kind {
+	kind, _ := FindKind(c.Kinds, name) // nil for one that is not served
+	return kind
+}
+
+func (c *Cluster) resource(ctx context.Context, kind *preview.Kind) (kube.Resource[*frontend.Object], error) {
+	version, err := c.discovery.Find(ctx, kube.API{Group: kind.Group, Resource: kind.Resource, Versions: kind.Versions})
+	return kube.ResourceOf[*frontend.Object](c.Client, version, kind.Resource), err
+}
+
+func list[T kube.Object](ctx context.Context, resource kube.Resource[T], namespace, selector string) (all []T, _ error) {
+	for options := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
+		page, err := resource.List(ctx, namespace, options)
+		if err != nil {
+			return nil, err
+		}
+		if all, options.Continue = append(all, page.Items...), page.Continue; page.Continue == "" {
+			return all, nil
+		}
+	}
+}
+
+func (c *Cluster) entry(kind *preview.Kind, object *frontend.Object) *preview.Entry {
+	return &preview.Entry{Kind: kind, Object: object, Facts: c.facts}
+}
+
+// Names returns those of a kind's objects in the user's namespace.
+func (c *Cluster) Names(ctx context.Context, kind *preview.Kind) (names []string) {
+	if resource, err := c.resource(ctx, kind); err == nil {
+		objects, _ := list(ctx, resource, c.home(kind), "") // they are only for hints
+		for _, object := range objects {
+			names = append(names, object.Name)
+		}
+	}
+	return names
+}
+
+func (c *Cluster) home(kind *preview.Kind) string {
+	if kind.Cluster {
+		return ""
+	}
+	return c.Namespace
+}
+
+// Get reads one object of the user's namespace.
+func (c *Cluster) Get(ctx context.Context, kind *preview.Kind, name string) (*preview.Entry, error) {
+	resource, err := c.resource(ctx, kind)
+	if errors.Is(err, kube.ErrAbsent) {
+		return nil, fmt.Errorf("the cluster has no kind %s: %w", kind.Name, err)
+	} else if err != nil {
+		return nil, err
+	}
+	object, err := resource.Get(ctx, kube.Name{Namespace: c.home(kind), Name: name})
+	if apierrors.IsNotFound(err) {
+		cure := spell.Hint(name, c.Names(ctx, kind))
+		if cure == "" {
+			cure = "`cistern status -A` shows what there is"
+		}
+		return nil, fmt.Errorf("there is no %s; %s", inquiry.Ref{Kind: kind.Name, Namespace: c.home(kind), Name: name}, cure)
+	}
+	return c.entry(kind, object), err
+}
+
+// A Survey is all that the user may list of the served kinds.
+type Survey struct {
+	// Entries are in order.
+	Entries []*preview.Entry
+	// lists holds where each kind could be listed, with "" for everywhere.
+	lists map[*preview.Kind][]string
+}
+
+// namespaces returns those that have an object.
+func (s *Survey) namespaces() []string {
+	seen := map[string]bool{}
+	for _, entry := range s.Entries {
+		seen[entry.Object.Namespace] = true
+	}
+	delete(seen, "")
+	return slices.Sorted(maps.Keys(seen))
+}
+
+// Survey leaves out what the user may not list, and fails if that is everything.
+// In one namespace it has the cluster's stores too.
+func (c *Cluster) Survey(ctx context.Context) (*Survey, error) {
+	survey, installed := &Survey{lists: map[*preview.Kind][]string{}}, false
+	fallback := sync.OnceValue(c.someNamespaces)
+	for _, kind := range c.Kinds {
+		resource, err := c.resource(ctx, kind)
+		if errors.Is(err, kube.ErrAbsent) || kind.Cluster && !kind.IsStore() && !c.Everywhere {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		installed = true
+		where := c.home(kind)
+		if c.Everywhere {
+			where = ""
+		}
+		err = c.listIn(ctx, survey, kind, resource, []string{where})
+		if err == nil && survey.lists[kind] == nil && c.Everywhere && !kind.Cluster {
+			err = c.listIn(ctx, survey, kind, resource, fallback())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(survey.Entries, func(a, b *preview.Entry) int { return a.Ref().Compare(b.Ref()) })
+	switch {
+	case !installed:
+		return nil, errors.New("the cluster has none of the kinds that Cistern serves; apply what `cistern crds` prints, or choose another --context")
+	case !slices.ContainsFunc(c.Kinds, func(kind *preview.Kind) bool { return !kind.Cluster && survey.lists[kind] != nil }):
+		return nil, fmt.Errorf("you may list none of Cistern's kinds in the namespace %s; choose another with -n", c.Namespace)
+	}
+	return survey, nil
+}
+
+func (c *Cluster) listIn(ctx context.Context, survey *Survey, kind *preview.Kind, resource kube.Resource[*frontend.Object], namespaces []string) error {
+	var group errgroup.Group
+	group.SetLimit(together)
+	for _, namespace := range namespaces {
+		group.Go(func() error {
+			objects, err := list(ctx, resource, namespace, c.selectorOf(kind))
+			if err != nil {
+				return unlessForbidden(err)
+			}
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			survey.lists[kind] = append(survey.lists[kind], namespace)
+			for _, object := range objects {
+				survey.Entries = append(survey.Entries, c.entry(kind, object))
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (c *Cluster) selectorOf(kind *preview.Kind) string {
+	if kind.IsStore() {
+		return ""
+	}
+	return c.Selector
+}
+
+func unlessForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+// Namespaces returns none to a user who may not list them.
+func (c *Cluster) Namespaces() (names []string) {
+	for _, namespace := range c.facts.Namespaces() {
+		names = append(names, namespace.Name)
+	}
+	return names
+}
+
+// someNamespaces returns those to try for a user who may not list across the cluster.
+func (c *Cluster) someNamespaces() []string {
+	if names := c.Namespaces(); names != nil {
+		c.note("You may not list everything across the cluster, so this is only what you may.")
+		return names
+	}
+	c.note("You may not list namespaces, so only %s was tried; name another with -n.", c.Namespace)
+	return []string{c.Namespace}
+}

@@ -1,0 +1,108 @@
+package inspect
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/display"
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/preview"
+)
+
+// told is the part of a status that all kinds share, or nearly.
+type told struct {
+	ObservedGeneration int64
+	Conditions         []metav1.Condition
+	Revision           int64
+	DeliveredAt        metav1.Time
+	RefreshTime        metav1.Time
+	// CurrentVersionID is all that kube-secret-syncer's CRD keeps. It is "0" before a delivery.
+	CurrentVersionID *string
+}
+
+func statusOf(entry *preview.Entry) (status told) {
+	_ = json.Unmarshal(entry.Object.Status, &status) // no status is an empty one
+	return status
+}
+
+func (t told) condition(types ...string) metav1.Condition {
+	if i := slices.IndexFunc(t.Conditions, func(c metav1.Condition) bool { return slices.Contains(types, c.Type) }); i >= 0 {
+		return t.Conditions[i]
+	}
+	return metav1.Condition{}
+}
+
+// stateOf is what an object's own status tells.
+func stateOf(entry *preview.Entry) inquiry.State {
+	status, state := statusOf(entry), inquiry.State{Ref: entry.Ref(), Phase: inquiry.Pending}
+	switch ready := status.condition("Ready", "Synced"); {
+	case entry.Kind.Report == nil:
+		state.Phase = inquiry.Idle
+	case status.ObservedGeneration != 0 && status.ObservedGeneration != entry.Object.Generation:
+	case ready.Status == metav1.ConditionTrue, status.Conditions == nil && *cmp.Or(status.CurrentVersionID, new("0")) != "0":
+		state.Phase = inquiry.Ready
+	case ready.Status == metav1.ConditionFalse:
+		state.Phase, state.Problem = inquiry.Failing, problemOf(ready)
+	}
+	return state
+}
+
+var fieldPrefix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^((?:spec|metadata)\S*): `) })
+
+// problemOf takes "field: cause; cure" apart again.
+func problemOf(condition metav1.Condition) *inquiry.Problem {
+	problem := &inquiry.Problem{Reason: plan.Reason(cmp.Or(condition.Reason, "NotReady")), Cause: condition.Message}
+	if field := fieldPrefix().FindStringSubmatch(problem.Cause); field != nil {
+		problem.Field, problem.Cause = field[1], problem.Cause[len(field[0]):]
+	}
+	problem.Cause, problem.Cure, _ = strings.Cut(problem.Cause, "; ")
+	return problem
+}
+
+// graver is for an object that several renderings or installations tell of.
+func graver(a, b inquiry.State) inquiry.State {
+	order := []inquiry.Phase{"", inquiry.Left, inquiry.Idle, inquiry.Ready, inquiry.Pending, inquiry.Failing}
+	if slices.Index(order, b.Phase) > slices.Index(order, a.Phase) {
+		return b
+	}
+	return a
+}
+
+// combine lets the controller's word go first. But it tells of no first outcome
+// while it rides out an outage, and the status then stands.
+func combine(own, answered inquiry.State) inquiry.State {
+	if answered.Phase == "" || answered.Phase == inquiry.Pending && own.Phase != inquiry.Idle {
+		return own
+	}
+	return answered
+}
+
+func phaseText(state inquiry.State) display.Text {
+	switch state.Phase {
+	case inquiry.Ready:
+		return display.Good("Ready")
+	case inquiry.Failing:
+		return display.Bad("%s", state.Problem.Reason)
+	case inquiry.Left:
+		return display.Faint("left to another controller")
+	case inquiry.Idle:
+		return display.Faint("not known to be mounted")
+	}
+	return display.Doubtful("Pending")
+}
+
+func printNotes(screen display.Screen, notes []string) {
+	for i, note := range notes {
+		if i == 0 {
+			screen.Line()
+		}
+		screen.Line(display.Doubtful("%s", note))
+	}
+}

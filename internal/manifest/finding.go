@@ -1,0 +1,54 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// A Finding is something to say about a place in a file. It never quotes a value.
+type Finding struct {
+	// File is empty for an object of a cluster.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Warning is for what does not stand in the way.
+	Warning bool   `json:"warning,omitempty"`
+	Object  string `json:"object,omitempty"`
+	Field   string `json:"field,omitempty"`
+	Cause   string `json:"cause"`
+	Cure    string `json:"cure,omitempty"`
+}
+
+func faultAt(line int, cure, format string, args ...any) *Finding {
+	return &Finding{Line: line, Cause: fmt.Sprintf(format, args...), Cure: cure}
+}
+
+// Place gives "file:line", or as much of it as is known.
+func (f Finding) Place() string {
+	if f.File == "" || f.Line == 0 {
+		return f.File
+	}
+	return fmt.Sprintf("%s:%d", f.File, f.Line)
+}
+
+// Message gives "object: field: cause; cure".
+func (f Finding) Message() string {
+	return joined("; ", joined(": ", f.Object, f.Field, f.Cause), f.Cure)
+}
+
+func (f Finding) Error() string { return joined(": ", f.Place(), f.Message()) }
+
+// Compare orders by place.
+func (f Finding) Compare(other Finding) int {
+	return cmp.Or(cmp.Compare(f.File, other.File), cmp.Compare(f.Line, other.Line))
+}
+
+func joined(separator string, parts ...string) string {
+	var present []string
+	for _, part := range parts {
+		if part != "" {
+			present = append(present, part)
+		}
+	}
+	return strings.Join(present, separator)
+}

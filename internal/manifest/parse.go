@@ -1,0 +1,186 @@
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	deepest = 100
+	// Aliases may make a file this many nodes longer than it has bytes.
+	aliasRoom = 100_000
+)
+
+// parse returns the documents of YAML or JSON, as far as they can be read. They
+// have no aliases and no merge keys, and no map has a key twice.
+func parse(text string) (roots []*yaml.Node, _ *Finding) {
+	written, isJSON := parseJSON(text)
+	var fault *Finding
+	if !isJSON {
+		written, fault = parseYAML(text)
+	}
+	f := &flattener{room: len(text) + aliasRoom}
+	for _, root := range written {
+		if root = f.flatten(root, 0); f.fault != nil {
+			return roots, f.fault
+		}
+		if !IsNull(root) {
+			roots = append(roots, root)
+		}
+	}
+	return roots, fault
+}
+
+// IsNull is also true of a node that is absent.
+func IsNull(node *yaml.Node) bool {
+	return node == nil || node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+func parseYAML(text string) (roots []*yaml.Node, _ *Finding) {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return roots, syntaxFault(text, err)
+		}
+		roots = append(roots, document.Content...)
+	}
+}
+
+func syntaxFault(text string, err error) *Finding {
+	fault := faultAt(0, "correct the indentation or the quotes, here or just above", "%s", strings.TrimPrefix(err.Error(), "yaml: "))
+	if _, err := fmt.Sscanf(fault.Cause, "line %d:", &fault.Line); err == nil {
+		_, fault.Cause, _ = strings.Cut(fault.Cause, ": ")
+	}
+	if _, alias, found := strings.Cut(fault.Cause, "unknown anchor '"); found { // which may be a password
+		alias, _, _ = strings.Cut(alias, "'")
+		before, _, _ := strings.Cut(text, "*"+alias)
+		return faultAt(1+strings.Count(before, "\n"), "put the value in quotes", "a value starts with *, and no anchor has its name")
+	}
+	fault.Cause = "this is not YAML: " + fault.Cause
+	lines := strings.Split(text, "\n")
+	for i := max(0, fault.Line-1); i < min(len(lines), fault.Line+2); i++ {
+		switch indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t\u00a0"))]; {
+		case strings.ContainsAny(indent, "\t\u00a0"):
+			return faultAt(i+1, "indent it with plain spaces", "this line is indented with a tab or a no-break space")
+		case strings.Contains(lines[i], ": {{"), strings.HasPrefix(lines[i][len(indent):], "{{"):
+			fault.Cure = "put a template in quotes; give a Helm chart as `helm template` prints it"
+		}
+	}
+	return fault
+}
+
+// parseJSON is for what YAML lacks of it: surrogate pairs, and one value after another.
+func parseJSON(text string) (roots []*yaml.Node, ok bool) {
+	if start := strings.TrimSpace(text); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
+		return nil, false
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	open := []*yaml.Node{{}}
+	for line, counted := 1, 0; len(open) <= 2*deepest; {
+		token, err := decoder.Token()
+		if err != nil {
+			return open[0].Content, errors.Is(err, io.EOF) && len(open) == 1
+		}
+		offset := int(decoder.InputOffset())
+		line, counted = line+strings.Count(text[counted:offset], "\n"), offset
+		if token == json.Delim('}') || token == json.Delim(']') {
+			open = open[:len(open)-1]
+			continue
+		}
+		node, parent := nodeOf(token), open[len(open)-1]
+		node.Line, parent.Content = line, append(parent.Content, node)
+		if node.Kind != yaml.ScalarNode {
+			open = append(open, node)
+		}
+	}
+	return nil, false
+}
+
+func nodeOf(token json.Token) *yaml.Node {
+	switch token := token.(type) {
+	case json.Delim:
+		if token == '{' {
+			return &yaml.Node{Kind: yaml.MappingNode}
+		}
+		return &yaml.Node{Kind: yaml.SequenceNode}
+	case string:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: token}
+	case json.Number:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: token.String()}
+	case bool:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatBool(token)}
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
+}
+
+// A flattener copies nodes, and keeps its first fault.
+type flattener struct {
+	room  int
+	fault *Finding
+}
+
+func (f *flattener) flatten(node *yaml.Node, depth int) *yaml.Node {
+	switch f.room--; {
+	case f.fault != nil:
+	case depth > deepest:
+		f.fault = faultAt(node.Line, "make it flatter", "it is nested more than %d deep", deepest)
+	case f.room < 0:
+		f.fault = faultAt(node.Line, "use fewer", "the file's aliases repeat too much of it")
+	case node.Kind == yaml.AliasNode:
+		return f.flatten(node.Alias, depth+1)
+	case node.Kind != yaml.ScalarNode:
+		flat := &yaml.Node{Kind: node.Kind, Line: node.Line}
+		for _, child := range node.Content {
+			flat.Content = append(flat.Content, f.flatten(child, depth+1))
+		}
+		if node.Kind == yaml.MappingNode && f.fault == nil {
+			flat.Content = f.merge(flat.Content)
+		}
+		return flat
+	}
+	return node
+}
+
+// merge lets a map's own keys win over those that "<<" brings.
+func (f *flattener) merge(pairs []*yaml.Node) (merged []*yaml.Node) {
+	lines := map[string]int{}
+	var inherited []*yaml.Node
+	for pair := range slices.Chunk(pairs, 2) {
+		switch key, value := pair[0], pair[1]; {
+		case key.Kind != yaml.ScalarNode:
+			f.fault = faultAt(key.Line, "put a template in quotes; give a Helm chart as `helm template` prints it", "a key is a map or a list")
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			inherited = append(inherited, value.Content...)
+		case key.ShortTag() == "!!merge":
+			inherited = append(inherited, value)
+		case lines[key.Value] != 0:
+			f.fault = faultAt(key.Line, "remove one, or put --- between two objects", "the key %.80q is on line %d already", key.Value, lines[key.Value])
+		default:
+			lines[key.Value], merged = key.Line, append(merged, key, value)
+		}
+		if f.fault != nil {
+			return nil
+		}
+	}
+	for _, other := range inherited {
+		if other.Kind != yaml.MappingNode {
+			f.fault = faultAt(other.Line, "give it an alias of one", "<< takes only maps")
+		}
+		for key, value := range Members(other) {
+			if lines[key.Value] == 0 {
+				lines[key.Value], merged = key.Line, append(merged, key, value)
+			}
+		}
+	}
+	return merged
+}

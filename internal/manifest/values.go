@@ -1,0 +1,152 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"cistern.dev/cistern/internal/secret"
+)
+
+// TagsKey holds, in a file of values, the tags of each name.
+const TagsKey = "$tags"
+
+// Values is a file that stands in for stores.
+type Values struct {
+	Data map[string]secret.Value
+	Tags map[string]map[string]string
+}
+
+// ReadValues reads a map of names to values from YAML, JSON or a .env file. A map
+// or list in place of a value gives JSON. All else is text, just as it is written.
+func ReadValues(path string, stdin io.Reader) (Values, error) {
+	name, text, fault, err := load(path, stdin)
+	if err != nil {
+		return Values{}, err
+	}
+	values := Values{Data: map[string]secret.Value{}, Tags: map[string]map[string]string{}}
+	switch {
+	case fault != nil:
+	case isEnv(name, text):
+		fault = values.addEnv(text)
+	default:
+		fault = values.addYAML(text)
+	}
+	if fault != nil {
+		fault.File = name
+		return Values{}, fault
+	}
+	return values, nil
+}
+
+// isEnv goes by the file's name, or else by its first line that says anything.
+func isEnv(name, text string) bool {
+	switch base := strings.ToLower(filepath.Base(name)); filepath.Ext(base) {
+	case ".yaml", ".yml", ".json":
+		return false
+	case ".env":
+		return true
+	}
+	return regexp.MustCompile(`\A(\s*#.*\n)*\s*(export\s+)?[^\s:={"']+[ \t]*=`).MatchString(text)
+}
+
+func (v Values) addYAML(text string) *Finding {
+	roots, fault := parse(text)
+	for _, root := range roots {
+		if root.Kind != yaml.MappingNode {
+			return cmp.Or(fault, faultAt(root.Line, "write name: value, or NAME=value in a file that ends in .env", "this is no map of names to values"))
+		}
+		for key, node := range Members(root) {
+			if _, known := v.Data[key.Value]; known {
+				return faultAt(key.Line, "remove one", "an earlier document has the name %.80q too", key.Value)
+			}
+			if fault := v.add(key, node); fault != nil {
+				return fault
+			}
+		}
+	}
+	return fault
+}
+
+func (v Values) add(key, node *yaml.Node) *Finding {
+	if key.Value == TagsKey {
+		var tags map[string]map[string]string
+		if node.Decode(&tags) != nil {
+			return faultAt(key.Line, "write name: {tag: value} below it", "%s is no map of names to tags", TagsKey)
+		}
+		for name, pairs := range tags {
+			v.Tags[name] = pairs
+		}
+		return nil
+	}
+	if node.Kind != yaml.ScalarNode {
+		var text bytes.Buffer
+		fault := writeJSON(&text, node)
+		v.Data[key.Value] = secret.New(text.Bytes())
+		return fault
+	}
+	text, fault := scalar(node)
+	v.Data[key.Value] = secret.New(text)
+	return fault
+}
+
+// scalar refuses what YAML would make of a password that starts with #, & or !.
+func scalar(node *yaml.Node) (string, *Finding) {
+	switch tag := node.ShortTag(); {
+	case tag == "!!binary":
+		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(node.Value), ""))
+		if err != nil {
+			return "", faultAt(node.Line, "encode it", "a !!binary value is not base64")
+		}
+		return string(decoded), nil
+	case !strings.HasPrefix(tag, "!!"), tag == "!!null" && node.Value == "":
+		return "", faultAt(node.Line, `put the value in quotes, or write "" for an empty one`, "a value is missing, or starts with #, & or !")
+	}
+	return node.Value, nil
+}
+
+// writeJSON keeps the order of members, and the digits of numbers.
+func writeJSON(out *bytes.Buffer, node *yaml.Node) (fault *Finding) {
+	if node.Kind == yaml.ScalarNode {
+		text, fault := scalar(node)
+		if tag := node.ShortTag(); tag != "!!str" && tag != "!!binary" && json.Valid([]byte(text)) {
+			out.WriteString(text)
+		} else {
+			writeString(out, text)
+		}
+		return fault
+	}
+	brackets := "[]"
+	if node.Kind == yaml.MappingNode {
+		brackets = "{}"
+	}
+	out.WriteByte(brackets[0])
+	for i, child := range node.Content {
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0
+		if i > 0 && (isKey || node.Kind == yaml.SequenceNode) {
+			out.WriteByte(',')
+		}
+		if isKey {
+			writeString(out, child.Value)
+			out.WriteByte(':')
+		} else {
+			fault = cmp.Or(fault, writeJSON(out, child))
+		}
+	}
+	out.WriteByte(brackets[1])
+	return fault
+}
+
+func writeString(out *bytes.Buffer, text string) {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	out.Truncate(out.Len() - 1)
+}

@@ -1,0 +1,250 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"cistern.dev/cistern/internal/access"
+	"cistern.dev/cistern/internal/display"
+	"cistern.dev/cistern/internal/fetch"
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/render"
+	"cistern.dev/cistern/internal/secret"
+	"cistern.dev/cistern/internal/store"
+)
+
+// A Renderer makes objects' files as the controller would, and delivers nothing.
+type Renderer struct {
+	Fetcher *fetch.Fetcher
+	// Swap returns what to read in place of a store.
+	Swap func(store.Config) (store.Config, error)
+	// NeedsStores says that Swap cannot do with a stand-in.
+	NeedsStores bool
+	ShowValues  bool
+}
+
+// A Rendering is what one object would give.
+type Rendering struct {
+	inquiry.Ref
+	Secret string `json:"secret,omitempty"`
+	Type   string `json:"type,omitempty"`
+	Keys   []Part `json:"keys,omitempty"`
+	// Labels and Annotations are those that templates give.
+	Labels      []Part `json:"labels,omitempty"`
+	Annotations []Part `json:"annotations,omitempty"`
+	// Files are those of its volume.
+	Files []Part `json:"files,omitempty"`
+
+	title string
+}
+
+// A Part has a Value, or Base64 if that is not text, only when values are shown.
+type Part struct {
+	Name   string  `json:"name"`
+	Mode   string  `json:"mode,omitempty"`
+	Bytes  int     `json:"bytes"`
+	Value  *string `json:"value,omitempty"`
+	Base64 []byte  `json:"base64,omitempty"`
+}
+
+// Render fails with a Problem.
+func (r Renderer) Render(ctx context.Context, entry *Entry) (Rendering, error) {
+	rendering := Rendering{Ref: entry.Ref(), title: entry.Title()}
+	snapshot := &Snapshot{NeedsStores: r.NeedsStores}
+	wanted, err := snapshot.Plan(entry)
+	if problem := UnknownTemplate(wanted); problem != nil {
+		err = problem
+	}
+	if errors.Is(err, plan.ErrPending) || err == nil && wanted.Refresh.Witness != nil {
+		err = plan.Problemf(plan.Unsupported, "spec", "only the controller has the keys that open it").Curef("use kubeseal --validate")
+	}
+	if err != nil {
+		return rendering, err
+	}
+	v := &values{Renderer: r, snapshot: snapshot, entry: entry, grants: map[*plan.Store]*access.Grant{}}
+	files, layout, err := v.await(ctx, wanted)
+	if err != nil {
+		return rendering, v.hinted(wanted, err)
+	}
+	if wanted.Secret != nil {
+		rendering.Secret, rendering.Type = wanted.Secret.Name, cmp.Or(wanted.Secret.Type, "Opaque")
+	}
+	if wanted.Secret != nil || wanted.Volume == nil {
+		rendering.Keys = parts(r, files.Data, secret.Value.Text)
+		rendering.Labels, rendering.Annotations = parts(r, files.Labels, plain), parts(r, files.Annotations, plain)
+	}
+	for _, file := range layout.Files {
+		part := r.part(file.Path, file.Data.Text())
+		part.Mode = fmt.Sprintf("%04o", file.Mode)
+		rendering.Files = append(rendering.Files, part)
+	}
+	return rendering, nil
+}
+
+func plain(text string) string { return text }
+
+func parts[V any](r Renderer, entries map[string]V, text func(V) string) (all []Part) {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		all = append(all, r.part(name, text(entries[name])))
+	}
+	return all
+}
+
+func (r Renderer) part(name, content string) Part {
+	part := Part{Name: name, Bytes: len(content)}
+	switch {
+	case !r.ShowValues:
+	case utf8.ValidString(content):
+		part.Value = &content
+	default:
+		part.Base64 = []byte(content)
+	}
+	return part
+}
+
+// values joins access and fetch for one object.
+type values struct {
+	Renderer
+	snapshot *Snapshot
+	entry    *Entry
+	reader   *fetch.Consumer
+	grants   map[*plan.Store]*access.Grant
+}
+
+// await renders until no value is pending. They stay cached for the next object.
+func (v *values) await(ctx context.Context, wanted plan.Plan) (files plan.Files, layout plan.Layout, err error) {
+	woken := make(chan struct{}, 1)
+	v.reader = v.Fetcher.Consumer(v.entry.Object.Namespace, func() {
+		select {
+		case woken <- struct{}{}:
+		default:
+		}
+	})
+	for {
+		v.reader.Begin(time.Time{})
+		if err = nil; wanted.Content != nil {
+			files, err = render.Render(wanted.Content, v)
+		}
+		if err == nil && wanted.Volume != nil {
+			layout, err = wanted.Volume.Lay(files, v)
+		}
+		if v.reader.Commit(); !errors.Is(err, plan.ErrPending) {
+			return files, layout, err
+		}
+		select {
+		case <-woken:
+		case <-ctx.Done():
+			return files, layout, plan.Problemf(plan.StoreUnavailable, "", "the store has not answered in time").Curef("check the network, or raise --timeout")
+		}
+	}
+}
+
+// hinted puts a guess at a misspelling in place of the usual cure.
+func (v *values) hinted(wanted plan.Plan, err error) error {
+	trace := inquiry.Trace{State: inquiry.State{Problem: inquiry.ProblemOf(err)}}
+	trace.Follow(wanted, v)
+	problem := plan.Problem(*trace.Problem)
+	switch problem.Reason {
+	case plan.BadCredentials, plan.PermissionDenied:
+		problem.Cure = "log in to the store, as someone who may read this"
+	case plan.StoreUnavailable, plan.StoreThrottled:
+		problem.Cure = "check the store's address and health"
+	}
+	problem.Cure = cmp.Or(trace.Hint, problem.Cure)
+	return &problem
+}
+
+func (v *values) grant(from *plan.Store) (grant *access.Grant, err error) {
+	if grant = v.grants[from]; grant != nil {
+		return grant, nil
+	}
+	own := plan.Store{Name: from.Name, Allow: from.Allow, Rate: from.Rate}
+	if v.entry.Unplaced {
+		own.Allow = plan.AllowAll()
+	}
+	if own.Config, err = v.Swap(from.Config); err == nil {
+		grant, err = v.snapshot.Grant(&own, v.entry.Object.Namespace)
+	}
+	v.grants[from] = grant
+	return grant, err
+}
+
+func (v *values) Read(from *plan.Store, ref store.Ref) (store.Value, error) {
+	grant, err := v.grant(from)
+	if err != nil {
+		return store.Value{}, err
+	}
+	return v.reader.Read(grant, ref)
+}
+
+func (v *values) Select(from *plan.Store, selection plan.Selection) ([]string, error) {
+	grant, err := v.grant(from)
+	if err != nil {
+		return nil, err
+	}
+	return v.reader.Select(grant, selection, nil)
+}
+
+func (v *values) Entry(from *plan.Store, name string, versions bool) (store.Entry, error) {
+	grant, err := v.grant(from)
+	if err != nil {
+		return store.Entry{}, err
+	}
+	return v.reader.Entry(grant, name, versions)
+}
+
+// Print writes each part on a line, with its value in quotes if that is shown.
+func (r Rendering) Print(screen display.Screen) {
+	heading := []display.Text{display.Strong("%s", r.title)}
+	if r.Secret != "" {
+		heading = append(heading, display.Plain(" gives Secret %s (%s)", r.Secret, r.Type))
+	}
+	screen.Line(heading...)
+	var rows [][]display.Text
+	for i, group := range [][]Part{r.Keys, r.Labels, r.Annotations, r.Files} {
+		for _, part := range group {
+			value := display.Faint("(masked)")
+			if part.Value != nil {
+				value = display.Plain("%q", *part.Value)
+			} else if part.Base64 != nil {
+				value = display.Plain("%q", part.Base64)
+			}
+			what := []string{"key", "label", "annotation", "file " + part.Mode}[i]
+			rows = append(rows, []display.Text{display.Plain("%s", what), display.Plain("%s", part.Name), display.Plain("%d", part.Bytes), value})
+		}
+	}
+	screen.Table([]string{"AS", "NAME", "BYTES", "VALUE"}, rows)
+}
+
+// Consumers returns the entries that have files to render. An object that keeps
+// copies gives those, or one for any namespace if none of its own is known.
+func (f *Files) Consumers() (consumers []*Entry) {
+	for _, entry := range f.Entries {
+		if entry.Kind.IsStore() {
+			continue
+		}
+		var wanted plan.Plan
+		if entry.Kind.Cluster {
+			wanted, _ = new(Snapshot).Plan(entry) // Render tells why not
+		}
+		if wanted.Copies == nil {
+			consumers = append(consumers, entry)
+			continue
+		}
+		for _, namespace := range wanted.Copies.Namespaces {
+			consumers = append(consumers, entry.Copy(f.kinds, wanted.Copies, namespace))
+		}
+		if len(wanted.Copies.Namespaces) == 0 {
+			copied := entry.Copy(f.kinds, wanted.Copies, cmp.Or(f.namespace, "default"))
+			copied.Unplaced, consumers = f.namespace == "", append(consumers, copied)
+		}
+	}
+	return consumers
+}

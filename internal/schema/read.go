@@ -1,0 +1,230 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"cistern.dev/cistern/internal/manifest"
+	"cistern.dev/cistern/internal/spell"
+)
+
+// A Reading is a manifest as plain data, and what is wrong with it.
+type Reading struct {
+	// Value has maps, slices, strings, booleans and numbers.
+	Value any
+	// Faults leave its meaning in doubt.
+	Faults []manifest.Finding
+	// Unquoted holds the places where YAML makes a number or a boolean of what has to
+	// be text. Value has that text, but kubectl would not send it.
+	Unquoted []manifest.Finding
+}
+
+// Read judges a node.
+func (s *Schema) Read(node *yaml.Node) Reading {
+	var r Reading
+	r.Value = r.read(s, "", node)
+	return r
+}
+
+func (r *Reading) fault(line int, field, cure, format string, args ...any) {
+	r.Faults = append(r.Faults, manifest.Finding{Line: line, Field: field, Cause: fmt.Sprintf(format, args...), Cure: cure})
+}
+
+// typeOf is the JSON type that kubectl gives a node. It goes by YAML 1.1, where no is false.
+func typeOf(node *yaml.Node) string {
+	switch tag := node.ShortTag(); {
+	case node.Kind == yaml.MappingNode:
+		return "object"
+	case node.Kind == yaml.SequenceNode:
+		return "array"
+	case tag == "!!int", tag == "!!float":
+		return "number"
+	case tag == "!!bool", node.Style == 0 && node.Decode(new(bool)) == nil && tag == "!!str":
+		return "boolean"
+	}
+	return "string"
+}
+
+func inWords(jsonType string) string {
+	return map[string]string{
+		"object": "a map", "array": "a list", "string": "text", "number": "a number", "integer": "a whole number", "boolean": "true or false",
+	}[jsonType]
+}
+
+func (r *Reading) read(s *Schema, field string, node *yaml.Node) (value any) {
+	faults, written := len(r.Faults), typeOf(node)
+	switch wanted := cmp.Or(s.Type, written); {
+	case manifest.IsNull(node) && s.Type == "":
+		return nil
+	case manifest.IsNull(node):
+		r.fault(node.Line, field, "fill it in, or remove it", "it is empty")
+	case wanted == "string" && node.Kind == yaml.ScalarNode:
+		value = r.text(s, field, node)
+	case wanted == "integer" && written == "number":
+		value = r.integer(s, field, node)
+	case wanted != written:
+		r.fault(node.Line, field, cureOfType(wanted, written), "it is %s, and must be %s", inWords(written), inWords(wanted))
+	case wanted == "object":
+		value = r.object(s, field, node)
+	case wanted == "array":
+		value = r.array(s, field, node)
+	case wanted == "boolean":
+		var truth bool
+		_ = node.Decode(&truth) // typeOf has tried
+		value = truth
+	default:
+		var number float64
+		if value = node.Value; node.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
+			value = number
+		}
+	}
+	if len(r.Faults) == faults {
+		r.obey(s, field, node.Line, value)
+	}
+	return value
+}
+
+func cureOfType(wanted, written string) string {
+	switch {
+	case wanted == "array":
+		return "start each entry with a dash"
+	case written == "string" && (wanted == "boolean" || wanted == "integer"):
+		return "write it without quotes"
+	case wanted == "string":
+		return "put it in quotes"
+	}
+	return "check the indentation"
+}
+
+func (r *Reading) obey(s *Schema, field string, line int, value any) {
+	var allowed []string
+	for _, one := range s.Enum {
+		allowed = append(allowed, fmt.Sprint(one))
+	}
+	if word := fmt.Sprint(value); allowed != nil && !slices.Contains(allowed, word) {
+		r.fault(line, field, cmp.Or(spell.Hint(word, allowed), "use one of "+strings.Join(allowed, ", ")), "%.80q is not known", word)
+	}
+	for _, rule := range s.Rules {
+		if holds, err := evaluate(rule.Rule, value); err != nil {
+			r.fault(line, field, "", "a bug in Cistern: %v", err)
+		} else if !holds {
+			r.fault(line, field, "", "%s", rule.Message)
+		}
+	}
+}
+
+func (r *Reading) text(s *Schema, field string, node *yaml.Node) string {
+	if written := typeOf(node); written != "string" {
+		r.Unquoted = append(r.Unquoted, manifest.Finding{
+			Line: node.Line, Field: field, Cause: fmt.Sprintf("YAML makes a %s of it, and the cluster takes only text", written), Cure: "put it in quotes",
+		})
+	}
+	switch length := utf8.RuneCountInString(node.Value); {
+	case length == 0 && s.MinLength > 0:
+		r.fault(node.Line, field, "fill it in", "it is empty")
+	case length < s.MinLength:
+		r.fault(node.Line, field, "", "it has fewer than %d characters", s.MinLength)
+	case length > s.MaxLength && s.MaxLength > 0:
+		r.fault(node.Line, field, "shorten it", "it has more than %d characters", s.MaxLength)
+	case s.Pattern != "" && !regexp.MustCompile(s.Pattern).MatchString(node.Value):
+		r.fault(node.Line, field, "", "it does not match %s", s.Pattern)
+	case s.Format == "byte":
+		if _, err := base64.StdEncoding.DecodeString(node.Value); err != nil {
+			r.fault(node.Line, field, "encode it", "it is not base64")
+		}
+	}
+	return node.Value
+}
+
+func (r *Reading) integer(s *Schema, field string, node *yaml.Node) int64 {
+	least, most := int64(-1<<53), int64(1<<53)
+	if s.Format == "int32" {
+		least, most = math.MinInt32, math.MaxInt32
+	}
+	least, most = *cmp.Or(s.Minimum, &least), *cmp.Or(s.Maximum, &most)
+	var number float64
+	switch err := node.Decode(&number); {
+	case err != nil || number != math.Trunc(number):
+		r.fault(node.Line, field, "", "it must be a whole number")
+	case number < float64(least):
+		r.fault(node.Line, field, "", "it is less than %d", least)
+	case number > float64(most) && most == 0o777:
+		r.fault(node.Line, field, "start an octal mode with 0, as in 0640", "it is more than %d", most)
+	case number > float64(most):
+		r.fault(node.Line, field, "", "it is more than %d", most)
+	}
+	return int64(number)
+}
+
+func (r *Reading) object(s *Schema, field string, node *yaml.Node) map[string]any {
+	object, meant := map[string]any{}, map[string]bool{}
+	for key, child := range manifest.Members(node) {
+		name := key.Value
+		inner, path := cmp.Or(s.Properties[name], s.Additional), strings.TrimPrefix(field+"."+name, ".")
+		if inner == nil && (s.Open || s.Type == "") {
+			inner = &Schema{}
+		}
+		switch {
+		case inner == nil:
+			names := slices.Collect(maps.Keys(s.Properties))
+			meant[spell.Closest(name, names)] = true
+			r.fault(key.Line, path, cmp.Or(spell.Hint(name, names), s.cureOfUnknown(name)), "Cistern knows no such field")
+		case !manifest.IsNull(child):
+			object[name] = r.read(inner, path, child)
+		}
+		if s.Additional != nil && typeOf(key) == "boolean" && name != "true" && name != "false" {
+			r.Unquoted = append(r.Unquoted, manifest.Finding{Line: key.Line, Field: path, Cause: "YAML makes true or false of this key", Cure: "put it in quotes"})
+		}
+	}
+	for _, name := range s.Required {
+		if _, present := object[name]; !present && !meant[name] {
+			r.fault(node.Line, strings.TrimPrefix(field+"."+name, "."), "set it", "it is missing")
+		}
+	}
+	if s.MaxProperties > 0 && len(object) > s.MaxProperties {
+		r.fault(node.Line, field, "", "it has more than %d entries", s.MaxProperties)
+	}
+	return object
+}
+
+// cureOfUnknown looks for a field that is one level too high.
+func (s *Schema) cureOfUnknown(name string) string {
+	for _, parent := range slices.Sorted(maps.Keys(s.Properties)) {
+		if inner := s.Properties[parent]; cmp.Or(inner.Items, inner).Properties[name] != nil {
+			return "indent it below " + parent + ", or remove it"
+		}
+	}
+	return "check its indentation, or remove it"
+}
+
+func (r *Reading) array(s *Schema, field string, node *yaml.Node) []any {
+	list, seen := []any{}, map[string]bool{}
+	for i, child := range node.Content {
+		path := fmt.Sprintf("%s[%d]", field, i)
+		list = append(list, r.read(cmp.Or(s.Items, &Schema{}), path, child))
+		identity := child.Value
+		for _, key := range s.ListKeys {
+			identity += "\x00" + manifest.Document{Root: child}.Text(key)
+		}
+		if seen[identity] && (s.ListType == "set" || s.ListType == "map") {
+			r.fault(child.Line, path, "remove one", "an earlier entry is the same")
+		}
+		seen[identity] = true
+	}
+	switch {
+	case len(list) < s.MinItems:
+		r.fault(node.Line, field, "add one", "it has too few entries")
+	case len(list) > s.MaxItems && s.MaxItems > 0:
+		r.fault(node.Line, field, "", "it has more than %d entries", s.MaxItems)
+	}
+	return list
+}

@@ -1,0 +1,137 @@
+// Package schema judges a manifest as the API server would, without one.
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"reflect"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+// A Schema is the part of OpenAPI that the CRDs use.
+type Schema struct {
+	Type       string             `json:"type"`
+	Properties map[string]*Schema `json:"properties"`
+	Additional *Schema            `json:"additionalProperties"`
+	Items      *Schema            `json:"items"`
+	Open       bool               `json:"x-kubernetes-preserve-unknown-fields"`
+
+	Required      []string `json:"required"`
+	Enum          []any    `json:"enum"`
+	Pattern       string   `json:"pattern"`
+	Minimum       *int64   `json:"minimum"`
+	Maximum       *int64   `json:"maximum"`
+	MinLength     int      `json:"minLength"`
+	MaxLength     int      `json:"maxLength"`
+	MinItems      int      `json:"minItems"`
+	MaxItems      int      `json:"maxItems"`
+	MaxProperties int      `json:"maxProperties"`
+	Format        string   `json:"format"`
+	ListType      string   `json:"x-kubernetes-list-type"`
+	ListKeys      []string `json:"x-kubernetes-list-map-keys"`
+	Rules         []struct {
+		Rule    string `json:"rule"`
+		Message string `json:"message"`
+	} `json:"x-kubernetes-validations"`
+}
+
+// Load returns the schema of each kind that CRDs define. shapes holds, for a kind
+// whose CRD keeps fields that it does not list, the type that its spec is read into.
+func Load(crds fs.FS, shapes map[string]reflect.Type) (map[string]*Schema, error) {
+	schemas := map[string]*Schema{}
+	return schemas, fs.WalkDir(crds, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(name) != ".yaml" {
+			return err
+		}
+		var crd struct {
+			Spec struct {
+				Names    struct{ Kind string }
+				Versions []struct {
+					Schema struct{ OpenAPIV3Schema *Schema }
+				}
+			}
+		}
+		content, err := fs.ReadFile(crds, name)
+		if err == nil {
+			err = yaml.Unmarshal(content, &crd)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		kind, whole := crd.Spec.Names.Kind, crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+		if shape := shapes[kind]; shape != nil {
+			whole.Properties["spec"] = of(shape)
+		}
+		// The server ignores the status of what is applied.
+		whole.Properties["metadata"], whole.Properties["status"] = metadata(), &Schema{}
+		schemas[kind] = whole
+		return nil
+	})
+}
+
+// Core is for the Secrets, ConfigMaps, service accounts and namespaces beside the served kinds.
+func Core() *Schema {
+	texts := of(reflect.TypeFor[map[string]string]())
+	return &Schema{Type: "object", Open: true, Properties: map[string]*Schema{"metadata": metadata(), "data": texts, "stringData": texts, "binaryData": texts}}
+}
+
+func metadata() *Schema {
+	s := of(reflect.TypeFor[struct {
+		Name         string            `json:"name"`
+		GenerateName string            `json:"generateName"`
+		Namespace    string            `json:"namespace"`
+		UID          string            `json:"uid"`
+		Labels       map[string]string `json:"labels"`
+		Annotations  map[string]string `json:"annotations"`
+		Finalizers   []string          `json:"finalizers"`
+	}]())
+	for name := range strings.FieldsSeq("creationTimestamp deletionTimestamp deletionGracePeriodSeconds generation managedFields ownerReferences resourceVersion selfLink") {
+		s.Properties[name] = &Schema{}
+	}
+	return s
+}
+
+// of describes what encoding/json reads into a type.
+func of(t reflect.Type) *Schema {
+	if reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+		return &Schema{}
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return of(t.Elem())
+	case reflect.String:
+		return &Schema{Type: "string"}
+	case reflect.Bool:
+		return &Schema{Type: "boolean"}
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		return &Schema{Type: "integer"}
+	case reflect.Map:
+		return &Schema{Type: "object", Additional: of(t.Elem())}
+	case reflect.Slice:
+		if t.Elem().Kind() == reflect.Uint8 {
+			return &Schema{Type: "string", Format: "byte"}
+		}
+		return &Schema{Type: "array", Items: of(t.Elem())}
+	case reflect.Struct:
+		return ofStruct(t)
+	}
+	return &Schema{}
+}
+
+func ofStruct(t reflect.Type) *Schema {
+	s, own := &Schema{Type: "object", Properties: map[string]*Schema{}}, map[string]*Schema{}
+	for field := range t.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			own[name] = of(field.Type)
+		} else if field.Anonymous {
+			maps.Copy(s.Properties, of(field.Type).Properties)
+		}
+	}
+	maps.Copy(s.Properties, own)
+	return s
+}
