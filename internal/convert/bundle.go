@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	v1 "cistern.dev/cistern/api/v1"
@@ -37,6 +38,9 @@ func (j *job) bundle(entry *preview.Entry, wanted plan.Plan) {
 	}
 	if len(spec.Sources) == 0 {
 		j.refuse("spec", "write a plain Secret", "it reads from no store")
+	}
+	if wanted.Secret.KeepIfEmpty && !slices.ContainsFunc(spec.Sources, func(source v1.Source) bool { return source.Find == nil && !source.Optional }) {
+		j.differs("spec.target.deletionPolicy", "", "when the store has none of its values, a bundle empties its Secret and does not retain it")
 	}
 	for _, template := range wanted.Content.Templates {
 		j.template(entry, template, spec)
@@ -88,7 +92,7 @@ func (j *job) source(entry *preview.Entry, source plan.Source) v1.Source {
 		j.differs(source.Field+".property", "", "the source is optional, so a missing property now leaves the key out, as a missing value does")
 	}
 	if source.Permit != nil {
-		j.differs("spec.AWSAccountID", "narrow the ClusterStore's allow", "the namespace's tag is no longer demanded of secrets")
+		j.leavesToDo("spec.AWSAccountID", "narrow the ClusterStore's allow", "the namespace's tag is no longer demanded of secrets")
 	}
 	return converted
 }

@@ -109,8 +109,8 @@ func (r *reader) read(path string) error {
 
 func (r *reader) add(d Document) {
 	items := d.Root
-	if strings.HasSuffix(d.Text("kind"), "List") && d.Node("items") != nil {
-		items = d.Node("items")
+	if list := d.Node("items"); list != nil && list.Kind == yaml.SequenceNode { // whatever its kind, as for kubectl
+		items = list
 	}
 	switch items.Kind {
 	case yaml.SequenceNode:

@@ -66,12 +66,20 @@ func syntaxFault(text string, err error) *Finding {
 		return faultAt(1+strings.Count(before, "\n"), "put the value in quotes", "a value starts with *, and no anchor has its name")
 	}
 	fault.Cause = "this is not YAML: " + fault.Cause
+	// The parser names no line for the first, and for others the one before or after.
 	lines := strings.Split(text, "\n")
-	for i := max(0, fault.Line-1); i < min(len(lines), fault.Line+2); i++ {
-		switch indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t\u00a0"))]; {
-		case strings.ContainsAny(indent, "\t\u00a0"):
+	for i := max(0, fault.Line-2); i < min(len(lines), fault.Line+2); i++ {
+		words := strings.TrimLeft(lines[i], " \t\u00a0")
+		switch indent := lines[i][:len(lines[i])-len(words)]; {
+		case strings.HasPrefix(words, "```"):
+			return faultAt(i+1, "remove it", "this line is a fence of Markdown")
+		case strings.HasPrefix(words, "//"):
+			return faultAt(i+1, "start it with #, or remove it", "neither YAML nor JSON has comments that start with //")
+		case strings.Contains(words, ":\u00a0"):
+			return faultAt(i+1, "type a plain one", "this line has a no-break space after a colon")
+		case strings.ContainsAny(indent, "\t\u00a0") && !strings.HasPrefix(words, `"`): // JSON may have tabs
 			return faultAt(i+1, "indent it with plain spaces", "this line is indented with a tab or a no-break space")
-		case strings.Contains(lines[i], ": {{"), strings.HasPrefix(lines[i][len(indent):], "{{"):
+		case strings.Contains(words, ": {{"), strings.HasPrefix(words, "{{"):
 			fault.Cure = "put a template in quotes; give a Helm chart as `helm template` prints it"
 		}
 	}

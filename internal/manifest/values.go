@@ -92,6 +92,9 @@ func (v Values) add(key, node *yaml.Node) *Finding {
 		v.Data[key.Value] = secret.New(text.Bytes())
 		return fault
 	}
+	if IsNull(node) && node.Value != "" {
+		return faultAt(node.Line, `put it in quotes, or write "" for an empty one`, "a value is null, which no store holds")
+	}
 	text, fault := scalar(node)
 	v.Data[key.Value] = secret.New(text)
 	return fault

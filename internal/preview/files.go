@@ -26,8 +26,8 @@ import (
 type Files struct {
 	// Entries holds those of the served kinds that are well formed, in order.
 	Entries []*Entry
-	// Served counts those and the others.
-	Served int
+	// Served counts those and the others, and Documents the objects of any kind.
+	Served, Documents int
 	// Findings tell of the others, and of kinds that seem to be meant for Cistern.
 	Findings []manifest.Finding
 	// Unquoted tells of text that the cluster would not take as such.
@@ -51,7 +51,7 @@ type filed struct {
 
 // Load reads documents. Those that name no namespace get this one, if it is not empty.
 func Load(kinds []*Kind, documents []manifest.Document, namespace string) *Files {
-	f := &Files{kinds: kinds, namespace: namespace, items: map[itemID][]filed{}, pods: map[string][]corev1.PodSpec{}}
+	f := &Files{Documents: len(documents), kinds: kinds, namespace: namespace, items: map[itemID][]filed{}, pods: map[string][]corev1.PodSpec{}}
 	for _, document := range documents {
 		switch name := document.Text("kind"); {
 		case document.Text("apiVersion") == "v1" && slices.Contains([]string{"Secret", "ConfigMap", "ServiceAccount", "Namespace"}, name):

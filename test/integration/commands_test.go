@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"os/exec"
@@ -12,11 +13,14 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sealing/sealingtest"
 	"cistern.dev/cistern/internal/shard"
 	"cistern.dev/cistern/test/cluster"
@@ -196,6 +200,25 @@ func TestCommandsRefreshAndKeepTenantsApart(t *testing.T) {
 		}
 	}
 	term.run("refresh.txtar")
+
+	// What no command would do: ask about everything from a tenant's namespace, and refresh without end.
+	asker := inquiry.Asker{Client: rig.Must(kube.Connect(r.Cluster.Config, slog.New(slog.DiscardHandler)))(t), Patience: time.Second}
+	if answers, err := asker.Ask(t.Context(), shop, inquiry.Question{Topic: inquiry.Status, Everywhere: true}); err == nil {
+		t.Errorf("a tenant's question about everything is answered: %v", answers)
+	}
+	asker.Patience = rig.Patience
+	refused := 0
+	for range 20 {
+		answers := rig.Must(asker.Ask(t.Context(), shop, inquiry.Question{Topic: inquiry.Refresh, Value: "shared/a"}))(t)
+		if strings.Contains(answers[0].Refusal, "too many refreshes") {
+			refused++
+		}
+	}
+	wantCount(t, "refused refreshes", refused, 5, 11)
+	left := rig.Must(r.Cluster.Client.CoreV1().RESTClient().Get().AbsPath("/apis/cistern.dev/v1/inquiries").DoRaw(t.Context()))(t)
+	if !bytes.Contains(left, []byte(`"items":[]`)) {
+		t.Errorf("inquiries are left: %s", left)
+	}
 }
 
 func TestCommandsMove(t *testing.T) {
@@ -213,19 +236,23 @@ func TestCommandsMove(t *testing.T) {
 	aws.Put("prod/urls/a+b@c", "https://odd")
 
 	before := map[string]*corev1.Secret{}
-	// clear notes what the old objects have delivered, and deletes both.
+	// clear notes what the old objects have delivered, and deletes them with all Secrets but one.
 	term.commands["clear"] = func(_ *testscript.TestScript, _ bool, args []string) {
 		for _, name := range args[2:] {
 			before[name] = rig.Must(r.Secret(shop, name).Read())(t)
 			r.Object(args[0], args[1], shop, name).Delete()
-			r.Secret(shop, name).Delete()
+			if name == "db" { // as the garbage collector does for --cascade=orphan
+				r.Secret(shop, name).Patch(`{"metadata": {"ownerReferences": null}}`)
+			} else {
+				r.Secret(shop, name).Delete()
+			}
 		}
 	}
 	term.commands["same"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		for name, old := range before {
 			r.Bundle(shop, name).AwaitReady()
 			now := rig.Must(r.Secret(shop, name).Read())(t)
-			if len(old.Data) == 0 || !maps.EqualFunc(now.Data, old.Data, bytes.Equal) || now.Type != old.Type || !maps.Equal(now.Labels, old.Labels) {
+			if len(old.Data) == 0 || !maps.EqualFunc(now.Data, old.Data, bytes.Equal) || now.Type != old.Type || (now.UID == old.UID) != (name == "db") || !maps.Equal(now.Labels, old.Labels) {
 				ts.Fatalf("%s had %s %v %q, and has %s %v %q", name, old.Type, old.Labels, old.Data, now.Type, now.Labels, now.Data)
 			}
 		}
