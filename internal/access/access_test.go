@@ -42,7 +42,7 @@ func TestPermits(t *testing.T) {
 
 		"shared": false, "exact2": false, "teams/blog/db": false, "teams/shopping/db": false, "ab": false, "": false,
 		"shared/../teams/blog/db": false, `shared/..\x`: false, "shared/%2E%2E/x": false, "shared/./x": false,
-		"arn:aws:sm:222:secret:x/public": false, " ARN:aws:sm:222:secret:x/public": false, "arn:aws:sm:111:secret:shared/a": false,
+		"arn:aws:sm:222:secret:x/public": false, "/ARN:aws:sm:222:secret:x/public": false, "arn:aws:sm:111:secret:shared/a": false,
 	} {
 		if got := grant.Permits(name); got != want || (grant.Check(name) == nil) != want {
 			t.Errorf("%q: got %t, want %t", name, got, want)

@@ -52,6 +52,7 @@ type Engine struct {
 	restarts   *rollout.Sink
 	kinds      map[string]*served
 	metrics    metrics
+	heard      atomic.Pointer[troubles]
 	working    atomic.Bool
 
 	mu            sync.Mutex

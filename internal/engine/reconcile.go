@@ -79,18 +79,6 @@ func (c *consumer) carryOut(ctx context.Context, object *frontend.Object, wanted
 	return nil
 }
 
-func (c *consumer) checkHealth(declared *plan.Store, outcome *plan.Outcome) error {
-	grant, err := c.engine.Policy.Grant(declared, "", nil)
-	if err != nil {
-		return err
-	}
-	health, err := c.reader.Health(grant)
-	if outcome.Stretched = health.Stretched; err == nil && health.Fault.Failure != 0 {
-		return &health.Fault
-	}
-	return err
-}
-
 func (c *consumer) copy(ctx context.Context, object *frontend.Object, wanted *plan.Copies, outcome *plan.Outcome) error {
 	kind := c.engine.kinds[wanted.Kind]
 	objects, err := kind.objects(ctx, "")

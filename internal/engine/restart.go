@@ -45,11 +45,7 @@ func (c *consumer) noteOrigin(from *plan.Store, ref store.Ref, value store.Value
 	if c.engine.restarts == nil {
 		return
 	}
-	where := from.Name
-	if from.Tenant {
-		where += " in " + c.name.Namespace
-	}
-	c.origins = append(c.origins, fmt.Sprintf("%q %q", where, ref.Name), fmt.Sprintf("%q %q %q", from.Config.Traits().Quota, ref.Name, value.Revision))
+	c.origins = append(c.origins, fmt.Sprintf("%q %q", from.ID(c.name.Namespace), ref.Name), fmt.Sprintf("%q %q %q", from.Config.Traits().Quota, ref.Name, value.Revision))
 }
 
 // enroll comes before a Secret's content is replaced. Only a race is worth waiting

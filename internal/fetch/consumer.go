@@ -55,8 +55,8 @@ type use struct {
 	session *session
 	rate    float64
 	pass    int
-	// store is the name that the Consumer knows it by.
-	store string
+	// store and id are the name and the ID of the store that led to it.
+	store, id string
 }
 
 // Consumer returns a reader in a namespace. wake must not block or call the Fetcher.
@@ -105,7 +105,7 @@ func (c *Consumer) commit() {
 	c.wanted = nil
 	c.uses = slices.DeleteFunc(c.uses, func(u use) bool {
 		if u.pass != c.pass {
-			u.session.leave(c, u.rate)
+			u.session.leave(c, u)
 		}
 		return u.pass != c.pass
 	})
@@ -140,12 +140,13 @@ func (c *Consumer) join(grant *access.Grant) *session {
 	if s == nil {
 		s = c.fetcher.open(grant, c.namespace)
 	}
-	rate, name := grant.Store().Rate, grant.Store().Name
-	if i := slices.IndexFunc(c.uses, func(u use) bool { return u.session == s && u.rate == rate && u.store == name }); i >= 0 {
+	from := grant.Store()
+	if i := slices.IndexFunc(c.uses, func(u use) bool { return u.session == s && u.rate == from.Rate && u.store == from.Name }); i >= 0 {
 		c.uses[i].pass = c.pass
 	} else {
-		c.uses = append(c.uses, use{s, rate, c.pass, name})
-		s.enter(rate)
+		u := use{s, from.Rate, c.pass, from.Name, from.ID(c.namespace)}
+		c.uses = append(c.uses, u)
+		s.enter(u)
 	}
 	return s
 }

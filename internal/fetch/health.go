@@ -51,6 +51,26 @@ func (c *Consumer) Health(grant *access.Grant) (Health, error) {
 	return s.health.published, nil
 }
 
+// Troubles returns the health of the stores that fail or are stretched, by their
+// IDs. Denied reads are left out: they say nothing about other readers' names.
+func (f *Fetcher) Troubles() map[string]Health {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	troubles := map[string]Health{}
+	for _, s := range f.sessions {
+		health := s.health.published
+		if s.trouble() == nil {
+			health.Fault = store.Error{}
+		}
+		if health.Fault.Failure != 0 || health.Stretched {
+			for id := range s.stores {
+				troubles[id] = health
+			}
+		}
+	}
+	return troubles
+}
+
 func (s *session) count(it *item, delta int) {
 	switch {
 	case it.readAt.IsZero():

@@ -24,6 +24,8 @@ type session struct {
 	log    *slog.Logger
 	quota  *quota
 
+	// stores and rates count the uses.
+	stores map[string]int
 	rates  tally[float64]
 	items  map[key]*item
 	rounds map[time.Duration]*round
@@ -55,8 +57,8 @@ func (f *Fetcher) open(grant *access.Grant, namespace string) *session {
 	traits := grant.Traits()
 	s := &session{
 		fetcher: f, identity: grant.Identity(), tenant: grant.Store().Tenant, traits: traits,
-		log:   f.config.Log.With("store", grant.Store().Name),
-		items: map[key]*item{}, rounds: map[time.Duration]*round{}, lines: map[lineKey]*line{},
+		log:    f.config.Log.With("store", grant.Store().Name),
+		stores: map[string]int{}, items: map[key]*item{}, rounds: map[time.Duration]*round{}, lines: map[lineKey]*line{},
 	}
 	if s.tenant {
 		s.log = s.log.With("namespace", namespace)
@@ -86,17 +88,21 @@ func (f *Fetcher) open(grant *access.Grant, namespace string) *session {
 	return s
 }
 
-func (s *session) enter(rate float64) {
-	if s.rates.add(rate, 1) {
+func (s *session) enter(u use) {
+	s.stores[u.id]++
+	if s.rates.add(u.rate, 1) {
 		s.quota.retune()
 	}
 }
 
-func (s *session) leave(c *Consumer, rate float64) {
+func (s *session) leave(c *Consumer, u use) {
+	if s.stores[u.id]--; s.stores[u.id] == 0 {
+		delete(s.stores, u.id)
+	}
 	if s.health.watchers[c] != c.pass {
 		delete(s.health.watchers, c)
 	}
-	if !s.rates.add(rate, -1) {
+	if !s.rates.add(u.rate, -1) {
 		return
 	}
 	if len(s.rates) == 0 {

@@ -45,6 +45,14 @@ type Store struct {
 	Rate float64
 }
 
+// ID tells the store from all others, given the namespace of an object that uses it.
+func (s *Store) ID(namespace string) string {
+	if s.Tenant {
+		return s.Name + " in " + namespace
+	}
+	return s.Name
+}
+
 // A Rule lets some namespaces read some names.
 type Rule struct {
 	Namespaces labels.Selector

@@ -21,6 +21,7 @@ type lease struct {
 	resource kube.Resource[*coordinationv1.Lease]
 	name     kube.Name
 	group    string
+	tell     func() string
 }
 
 // renew writes the Lease, whether it exists or not. No other replica reads the time in it.
@@ -34,6 +35,9 @@ func (l *lease) renew(ctx context.Context, now time.Time) error {
 			LeaseDurationSeconds: new(int32(term / time.Second)),
 			RenewTime:            new(metav1.NewMicroTime(now)),
 		},
+	}
+	if l.tell != nil {
+		wanted.Annotations = map[string]string{newsAnnotation: l.tell()}
 	}
 	patch, _ := json.Marshal(wanted) // API types always encode
 	_, err := l.resource.Patch(ctx, l.name, types.MergePatchType, patch)

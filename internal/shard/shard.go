@@ -46,6 +46,8 @@ type Member struct {
 	// working is whether the last view was live when it was made.
 	working bool
 	joined  atomic.Bool
+	hear    func([]string)
+	heard   []string
 
 	mu        sync.Mutex
 	roster    *roster
@@ -150,6 +152,7 @@ func mark(renewed time.Time) string { return strconv.FormatInt(renewed.UnixMicro
 
 // review publishes a new view, and returns how long that can stand without news.
 func (m *Member) review() time.Duration {
+	m.listen()
 	versions := map[string]string{}
 	for _, lease := range m.leases.All() {
 		versions[lease.Name] = lease.ResourceVersion

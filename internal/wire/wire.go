@@ -18,7 +18,7 @@ const (
 	ServerName = "hub.cistern.dev"
 	// Audience is what the tokens of agents and pods must be meant for.
 	Audience = "cistern.dev"
-	// SDSAttribute, set to "true" on a volume, has the agent serve it to proxies.
+	// SDSAttribute has the agent serve a volume to proxies, when it is "true".
 	SDSAttribute = "sds"
 )
 

@@ -162,15 +162,8 @@ func kubeseal(c *cluster) {
 }
 
 func storeDown(c *cluster) {
-	// The store's status tells only what the one replica that writes it has seen.
-	failures := func() int { return strings.Count(c.logs(home, controllers), "store is failing") }
-	known, unseal := failures(), c.sealVault()
-	c.eventually(func() error {
-		if failures() == known {
-			return errors.New("no controller has noticed the outage")
-		}
-		return nil
-	})
+	unseal := c.sealVault()
+	c.kubectl(shop, "wait", "clusterstore/e2e", "--for=condition=Ready=false", "--timeout=2m")
 	c.apply(shop, bundleReader("without-store", "db"))
 	c.awaitFiles("without-store", c.current())
 	c.awaitFiles("first", c.history...)

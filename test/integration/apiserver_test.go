@@ -30,8 +30,8 @@ spec:
   refreshInterval: 24h
 `
 
-func (s shop) putKey(id string, more ...string) {
-	s.secret("aws").Put(append(more, "id", id, "secret", secretsmanager.SecretAccessKey)...)
+func (s shop) putKey(id string) {
+	s.secret("aws").Put("id", id, "secret", secretsmanager.SecretAccessKey)
 }
 
 func (s shop) awaitWatches(name string, n int) {
@@ -70,7 +70,7 @@ func TestOnlyWhatIsUsedIsWatched(t *testing.T) {
 	s.awaitWatches("aws", 1)
 
 	everything := s.Proxy.Settle().To("/secrets").Where(func(r rig.Request) bool {
-		return r.Method == "GET" && strings.HasSuffix(r.Path, "/secrets") && r.Query.Get("labelSelector") == "" && r.Query.Get("fieldSelector") == ""
+		return r.Method == http.MethodGet && strings.HasSuffix(r.Path, "/secrets") && r.Query.Get("labelSelector") == "" && r.Query.Get("fieldSelector") == ""
 	})
 	wantNoRequests(t, "for all Secrets", everything)
 	passes := func() float64 { return controller.Metric("cistern_reconciles_total") }
@@ -239,7 +239,7 @@ func TestCRDsComeAndGoAndTheServerRestarts(t *testing.T) {
 	requests := s.Proxy.Settle()
 	wantCount(t, "writes after the restart", len(requests.Writes()), 3, 8)
 	wantNoRequests(t, "for unchanged objects", requests.Writes().Where(func(r rig.Request) bool {
-		return r.Method != "POST" && !strings.Contains(r.Path, "/app-0") && !strings.Contains(r.Path, "/app-1")
+		return r.Method != http.MethodPost && !strings.Contains(r.Path, "/app-0") && !strings.Contains(r.Path, "/app-1")
 	}))
 	wantNoRequests(t, "to discover the same server", requests.Discovery())
 

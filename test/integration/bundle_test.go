@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -147,7 +148,7 @@ func TestBadInputLeavesTheSecret(t *testing.T) {
 	s.Start()
 	s.awaitRounds(6)
 	wantNoRequests(t, "for unchanged faults after a restart", s.Proxy.Settle().Writes().Where(func(r rig.Request) bool {
-		return r.Method != "POST" || !strings.HasSuffix(r.Path, "/secrets") // only the server can judge "incomplete"
+		return r.Method != http.MethodPost || !strings.HasSuffix(r.Path, "/secrets") // only the server can judge "incomplete"
 	}))
 }
 

@@ -203,7 +203,7 @@ func TestExternalSecretRefusals(t *testing.T) {
 	r.put("SecretStore", "nosy", "provider: {vault: {server: 'http://127.0.0.1:1', auth: {tokenSecretRef: {namespace: kube-system, name: t, key: t}}}}")
 	template := func(text string) string { return esoKey("login") + ", target: {template: {data: {v: '" + text + "'}}}" }
 	cases := map[string][]string{
-		"property":  {esoKey("login, property: nmae"), "spec.data[0].remoteRef", `no property "nmae"`},
+		"property":  {esoKey("login, property: absent"), "spec.data[0].remoteRef", `no property "absent"`},
 		"cut":       {"dataFrom: [{extract: {key: cut}}]", "spec.dataFrom[0].extract", "cut off"},
 		"doomed":    {esoKey("doomed"), "spec.data[0].remoteRef", "delet"},
 		"nul":       {esoKey("nul, nullBytePolicy: Fail"), "zero byte"},

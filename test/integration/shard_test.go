@@ -22,6 +22,7 @@ import (
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sealing/sealingtest"
 	"cistern.dev/cistern/test/rig"
+	"cistern.dev/cistern/test/simulator/secretsmanager"
 )
 
 // A shardHistory follows Secrets whose key "n" counts up, and fails the test if
@@ -274,4 +275,31 @@ subjects: [{kind: ServiceAccount, name: cistern, namespace: %s}]`, rules, r.Home
 	r.awaitMetric(controller, "cistern_sealed_keys", 2)
 	controller.Stop()
 	r.awaitLeases()
+}
+
+// Each store has one reader, which for about half of them is not on the replica that writes their status.
+func TestAStoresStatusTellsWhatAnyReplicaMeets(t *testing.T) {
+	const stores = 12
+	s := shopOn(rig.New(t))
+	s.aws.Put("a", "first")
+	for i := range stores {
+		name := fmt.Sprint("s", i)
+		s.aws.SetKey("AKIA"+name, secretsmanager.AllowAll)
+		s.secret(name).Put("id", "AKIA"+name, "secret", secretsmanager.SecretAccessKey)
+		s.Apply(s.ns, strings.NewReplacer("keyed", name, "name: aws", "name: "+name, "24h", "1s").Replace(keyedStore))
+		s.bundle(fmt.Sprint("app-", i), "store: {name: "+name+"}", "sources: [{key: a, name: a}]")
+	}
+	for _, replica := range []*rig.Process{s.Start(), s.Start()} {
+		awaitGauge(s.Rig, replica, "cistern_replicas", 2)
+	}
+	for i := range stores {
+		s.aws.SetKey(fmt.Sprint("AKIAs", i), nil)
+	}
+	for i := range stores {
+		s.Store(s.ns, fmt.Sprint("s", i)).AwaitProblem("BadCredentials")
+		s.aws.SetKey(fmt.Sprint("AKIAs", i), secretsmanager.AllowAll)
+	}
+	for i := range stores {
+		s.Store(s.ns, fmt.Sprint("s", i)).AwaitReady()
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -316,7 +317,7 @@ spec: {store: {kind: ClusterStore, name: vault}, deliverAs: [Volume], sources: [
 func TestVolumeOutages(t *testing.T) {
 	v := newVolumeRig(t, "1h")
 	first, second := v.Hub(), v.Hub()
-	warm, cold := first.Address("agent-addr"), second.Address("agent-addr")
+	cold := second.Address("agent-addr")
 	v.Apply(v.shop, `{apiVersion: cistern.dev/v1, kind: SecretBundle, metadata: {name: user},
 spec: {store: {kind: ClusterStore, name: vault}, deliverAs: [Volume], sources: [{key: user, name: user}]}}`)
 
@@ -328,7 +329,6 @@ spec: {store: {kind: ClusterStore, name: vault}, deliverAs: [Volume], sources: [
 	v.vault.Put("password", "hunter-2", nil)
 	v.Service.Set()
 	first = v.Hub()
-	warm = first.Address("agent-addr")
 	node := v.Node("a", "--mount-timeout=3s")
 	pod := node.Run(v.shop, "app", kubelet.Bundle("db"))
 	rig.Check(t, errors.Join(witness.Holds(dbFiles("hunter-1")...), pod.Holds(dbFiles("hunter-2")...)))
@@ -346,7 +346,7 @@ spec: {store: {kind: ClusterStore, name: vault}, deliverAs: [Volume], sources: [
 	restore := v.vault.Break("down")
 	v.Service.Set()
 	first = v.Hub()
-	cold, warm = first.Address("agent-addr"), cold
+	cold, warm := first.Address("agent-addr"), cold
 	v.Service.Set(cold, warm)
 	late := v.Node("b")
 	rig.Check(t, late.Run(v.shop, "late", kubelet.Bundle("db")).Holds(dbFiles("hunter-2")...))
@@ -383,7 +383,7 @@ func TestVolumeHubIsSilentUnlessUsed(t *testing.T) {
 	r := rig.New(t)
 	controller := r.Start()
 	for _, request := range r.Proxy.Settle() {
-		if request.Method != "GET" || strings.Contains(request.String(), "cistern-hub") || strings.Contains(request.Path, "pods") {
+		if request.Method != http.MethodGet || strings.Contains(request.String(), "cistern-hub") || strings.Contains(request.Path, "pods") {
 			t.Errorf("without volumes: %v", request)
 		}
 	}

@@ -16,7 +16,7 @@ const (
 	Label = "cistern.dev/managed"
 	// StampAnnotation holds an output's stamp.
 	StampAnnotation = "cistern.dev/stamp"
-	// AdoptAnnotation, set to "true", lets a Secret be taken over.
+	// AdoptAnnotation lets a Secret be taken over, when it is "true".
 	AdoptAnnotation = "cistern.dev/adopt"
 
 	stampFormat = 1
