@@ -114,7 +114,7 @@ func (e *Engine) all() []*consumer {
 
 func (e *Engine) outputTouched(writer kubesecret.Writer) {
 	kind, name := e.kinds[writer.Kind], kube.Name{Namespace: writer.Namespace, Name: writer.Name}
-	if kind != nil && kind.Plan != nil && e.working.Load() {
+	if kind != nil && kind.Plan != nil && e.working.Load() && kind.get(name) != nil {
 		e.enqueue(kind, name, urgent)
 	}
 	if kind != nil && kind.Plan == nil {

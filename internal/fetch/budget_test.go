@@ -12,6 +12,8 @@ import (
 
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/store/awsauth"
+	"cistern.dev/cistern/internal/store/awssecretsmanager"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
 )
 
@@ -113,26 +115,94 @@ func TestOneIdentitysTroubleHoldsUpNoOther(t *testing.T) {
 	})
 }
 
-func TestOneBrokenValueHoldsUpNoOther(t *testing.T) {
+func TestBrokenValuesHoldUpNoOther(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault  secretsmanager.Fault
+		broken int
+		// after is how long they work before they break.
+		after time.Duration
+		want  store.Failure
+	}{
+		"one that fails":         {secretsmanager.InternalError, 1, 0, store.Unavailable},
+		"two that begin to hang": {secretsmanager.Hang, 2, 5 * time.Second, 0},
+		"two that begin to fail": {secretsmanager.InternalError, 2, 5 * time.Second, 0},
+		"one that is throttled":  {secretsmanager.Throttling, 1, 0, store.Throttled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, w *world) {
+				names, breaks := w.fill("v", 10), time.Now().Add(c.after)
+				w.forbid(batch)
+				w.Inject(func(call secretsmanager.Call) (fault secretsmanager.Fault) {
+					if len(call.IDs) == 1 && slices.Contains(names[:c.broken], call.IDs[0]) && time.Now().After(breaks) {
+						fault = c.fault
+					}
+					return fault
+				})
+				from := every(10 * time.Second)
+				broken, sound, health := w.read("shop", from, names[0]), w.read("shop", from, names[c.broken:]...), w.watchHealth(from)
+				pass(3 * time.Minute)
+				w.Put(names[9], "second")
+				calls := w.calls()
+				pass(10 * time.Second)
+				between(t, "calls in a round", calls(), 8, 12)
+				want(t, "the sound value", sound.now().values[names[9]], "second")
+				want(t, "the broken one", failureOf(broken.now().err), c.want)
+				want(t, "health", health.now().health.Fault.Failure, 0)
+			})
+		})
+	}
+}
+
+// assuming returns a store that logs in to a role, with a key of its own.
+func (w *world) assuming(key string, interval time.Duration) *plan.Store {
+	w.SetKey(key, secretsmanager.AllowAll)
+	from := storeOf(key, interval)
+	config := from.Config.(awssecretsmanager.Config)
+	config.Identity.Roles = []awsauth.Role{{ARN: w.SetRole("reader", secretsmanager.Role{Policy: secretsmanager.AllowAll})}}
+	from.Config = config
+	return from
+}
+
+func TestFailingRenewalHoldsUpNoReadAndHidesNoOutage(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		names := w.fill("v", 10)
-		w.forbid(batch)
+		w.Put("a", "first")
+		from := w.assuming("AKIAROLE", 10*time.Second)
+		r, health := w.read("shop", from, "a"), w.watchHealth(from)
+		pass(time.Minute)
 		w.Inject(func(call secretsmanager.Call) (fault secretsmanager.Fault) {
-			if slices.Equal(call.IDs, names[:1]) {
+			if call.Operation == secretsmanager.AssumeRole {
 				fault = secretsmanager.InternalError
 			}
 			return fault
 		})
-		from := every(10 * time.Second)
-		broken, sound, health := w.read("shop", from, names[0]), w.read("shop", from, names[1:]...), w.watchHealth(from)
+		pass(57 * time.Minute)
+		between(t, "tries to renew", w.Calls(secretsmanager.AssumeRole), 3, 30)
+		w.Put("a", "second")
+		pass(11 * time.Second)
+		want(t, "the value while the session lasts", r.now().values["a"], "second")
+		want(t, "health meanwhile", health.now().health.Fault.Failure, 0)
+		pass(3 * time.Minute)
+		want(t, "health once it has ended", health.now().health.Fault.Failure, store.Unavailable)
+	})
+}
+
+func TestValuesThatAListingVouchesForTurnStaleToo(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		var readers []*reader
+		for _, name := range w.fill("v", 90) {
+			readers = append(readers, w.read("shop", every(5*time.Minute), name))
+		}
+		pass(6 * time.Minute)
+		restore := w.Fail(secretsmanager.InternalError)
+		pass(16 * time.Minute)
+		for _, r := range readers {
+			want(t, "staleness", failureOf(r.now().stale), store.Unavailable)
+		}
+		restore()
 		pass(time.Minute)
-		w.Put(names[1], "second")
-		calls := w.calls()
-		pass(10 * time.Second)
-		between(t, "calls in a round", calls(), 10, 11)
-		want(t, "the sound value", sound.now().values[names[1]], "second")
-		want(t, "the broken one", failureOf(broken.now().err), store.Unavailable)
-		want(t, "health", health.now().health.Fault.Failure, 0)
+		for _, r := range readers {
+			want(t, "staleness after recovery", r.now().stale, nil)
+		}
 	})
 }
 

@@ -1,14 +1,11 @@
 package fetch_test
 
 import (
-	"net/url"
 	"testing"
 	"time"
 
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/store"
-	"cistern.dev/cistern/internal/store/awsauth"
-	"cistern.dev/cistern/internal/store/awssecretsmanager"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
 )
 
@@ -146,16 +143,7 @@ func TestDenialEvicts(t *testing.T) {
 func TestOneLoginIsRenewedAndMadeAgain(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		names := w.fill("v", 5)
-		w.forbid(batch)
-		role := w.SetRole("reader", secretsmanager.Role{
-			Policy: func(operation, _ string) bool { return operation == get },
-			Trusts: func(string, url.Values) bool { return true },
-		})
-		from := every(time.Minute)
-		config := from.Config.(awssecretsmanager.Config)
-		config.Identity.Roles = []awsauth.Role{{ARN: role}}
-		from.Config = config
-		r := w.read("shop", from, names...)
+		r := w.read("shop", w.assuming("AKIAROLE", time.Minute), names...)
 		pass(5 * time.Second)
 		want(t, "logins", w.Calls(secretsmanager.AssumeRole), 1)
 

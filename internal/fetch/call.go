@@ -136,8 +136,7 @@ func (c *call) finish(err error) {
 	}
 	switch failure := store.AsError(err); {
 	case failure.Failure == store.Throttled:
-		s.quota.throttled(c.began, failure)
-		c.each(func(it *item) { it.postpone(failure) })
+		c.throttled(failure)
 	case failure.Failure == store.Unavailable:
 		c.unavailable(failure)
 	case failure.Failure == store.Unauthenticated || c.operation == opLogin:
@@ -200,42 +199,4 @@ func (c *call) refuse(failure *store.Error) {
 			it.answer(c.began, store.Value{}, failure)
 		}
 	})
-}
-
-// unavailable tells a store that is down from one item that it cannot serve: if
-// it has answered other calls since the item first failed, the item backs off alone.
-func (c *call) unavailable(failure *store.Error) {
-	s, first := c.session, c.items[0]
-	alone := first.alone || !first.failedAt.IsZero() && s.answeredAt.After(first.failedAt)
-	if c.operation == opList {
-		alone = first.catalog.stumble() || alone
-	}
-	if alone = alone && s.outage.down() == nil; !alone {
-		if s.outage.fail(c.began, failure) && s.probesWithOthers() {
-			s.quota.outage.fail(c.began, failure)
-		}
-	}
-	if !alone && first.failure != nil && !first.login {
-		s.probeWithAnother()
-		c.each(func(it *item) { it.lane = refreshLane })
-	}
-	c.each(func(it *item) {
-		it.alone = alone
-		it.postpone(failure)
-	})
-	if !alone {
-		s.failed()
-	}
-}
-
-// probeWithAnother keeps an item that fails again from being the only probe.
-func (s *session) probeWithAnother() {
-	for _, it := range s.items {
-		if len(s.lines) > 0 {
-			return
-		}
-		if it.failure == nil && !it.listing {
-			it.schedule(refreshLane)
-		}
-	}
 }

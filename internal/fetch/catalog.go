@@ -82,7 +82,7 @@ func (c *catalog) add(page store.Page) {
 	it, s := c.listing, c.listing.session
 	c.token, c.stumbles = page.Next, 0
 	c.pages++
-	it.failure, it.failedAt, it.alone = nil, time.Time{}, false
+	it.recovered()
 	if it.round != nil && it.round.survey == it {
 		s.listingPages = c.pages + min(len(c.token), 1)
 	}
@@ -224,7 +224,7 @@ func (c *catalog) close() {
 	c.checker.commit()
 }
 
-// names returns those with a prefix, in order.
+// names returns those with a prefix, in order. The slice never changes.
 func (c *catalog) names(prefix string) []string {
 	if c.sorted == nil {
 		c.sorted = slices.Sorted(maps.Keys(c.records))

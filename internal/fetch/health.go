@@ -89,6 +89,9 @@ func (s *session) trouble() *store.Error {
 	if err := s.outage.down(); err != nil {
 		return err
 	}
+	if !s.loggedIn && s.login.alone {
+		return s.login.failure
+	}
 	return s.quota.throttling.down()
 }
 
@@ -120,10 +123,9 @@ func (s *session) publish() {
 		failure = trouble.Failure
 	}
 	if failure != s.health.trouble {
-		if s.health.trouble = failure; failure != 0 {
-			for _, it := range s.items {
-				it.wakeWaiting()
-			}
+		s.health.trouble = failure
+		for _, it := range s.items {
+			it.wakeWaiting()
 		}
 	}
 

@@ -41,9 +41,10 @@ type item struct {
 	// wantedSince is the latest readAt that any reader has asked for.
 	wantedSince time.Time
 
-	// failure is the passing failure of the last try; failedAt is when the first
-	// of them came. alone says that the store answers other calls meanwhile.
+	// failure is the last of so many passing failures in a row, the first of which
+	// came at failedAt. alone says that the store answers other calls meanwhile.
 	failure  *store.Error
+	failures int
 	failedAt time.Time
 	alone    bool
 	stale    *store.Error
@@ -157,7 +158,8 @@ func (it *item) settle(began time.Time, value store.Value, err *store.Error, con
 	news := it.readAt.IsZero() || it.stale != nil
 	s.count(it, -1)
 	it.value, it.err, it.readAt, it.confirmedAt, it.surveys = value, err, began, began, 0
-	it.failure, it.failedAt, it.alone, it.stale = nil, time.Time{}, false, nil
+	it.stale = nil
+	it.recovered()
 	s.count(it, 1)
 	for reader := range it.readers {
 		reader.answered(it, news || concerns(reader))
@@ -175,6 +177,8 @@ func (it *item) settle(began time.Time, value store.Value, err *store.Error, con
 	it.leaveRound()
 }
 
+func (it *item) recovered() { it.failure, it.failures, it.alone = nil, 0, false }
+
 // backOff rests an item that failed alone, for longer each time, until it is
 // tried as often as a sound one is polled.
 func (it *item) backOff() {
@@ -191,7 +195,8 @@ func (it *item) backOff() {
 
 // postpone takes a failure that may pass. The cached value stands.
 func (it *item) postpone(err *store.Error) {
-	if it.failure = err; it.failedAt.IsZero() {
+	it.failure = err
+	if it.failures++; it.failures == 1 {
 		it.failedAt = time.Now()
 	}
 	if !it.alone {
@@ -207,7 +212,7 @@ func (it *item) postpone(err *store.Error) {
 }
 
 func (it *item) checkStale(cause *store.Error) {
-	overdue := it.line != nil || it.rest.isSet()
+	overdue := it.line != nil || it.rest.isSet() || it.interval() > 0 && !it.watched
 	since := later(it.unreadSince, it.confirmedAt)
 	limit := staleAfter
 	if !it.readAt.IsZero() {

@@ -27,9 +27,11 @@ type quota struct {
 	// lower holds the limits that some operations have besides the budget.
 	lower [operations]pacer
 
-	// throttling holds every call back. outage only spaces the probes of sessions
-	// that are down, for one tenant's wrong CA is no reason to stop the others.
-	throttling, outage outage
+	// throttling holds every call back. The other two only space the probes of the
+	// sessions that are down, for one tenant's wrong CA is no reason to stop the
+	// others: lost is for those that have worked, and unreached for the rest.
+	throttling, lost, unreached outage
+	answeredAt                  time.Time
 }
 
 func (f *Fetcher) quota(name string, traits store.Traits) *quota {
@@ -106,13 +108,13 @@ func (q *quota) dispatch() {
 // That is zero if only the end of another call can bring it about.
 func (q *quota) pick(now time.Time) (_ *item, next time.Time) {
 	it := q.queue.pop(func(it *item) bool {
-		s := it.session
-		if !s.admits(it) || s.probesWithOthers() && q.outage.probeRunning {
+		s, shared := it.session, it.session.sharedOutage()
+		if !s.admits(it) || shared != nil && shared.probeRunning {
 			return false
 		}
 		at := later(s.outage.nextProbe, q.lower[it.operation()].next(now))
-		if s.probesWithOthers() && q.outage.failures > 0 {
-			at = later(at, q.outage.nextProbe)
+		if shared != nil && shared.failures > 0 {
+			at = later(at, shared.nextProbe)
 		}
 		if at.After(now) && (next.IsZero() || at.Before(next)) {
 			next = at
@@ -122,7 +124,16 @@ func (q *quota) pick(now time.Time) (_ *item, next time.Time) {
 	return it, next
 }
 
-func (s *session) probesWithOthers() bool { return s.refusal == nil && s.outage.down() != nil }
+// sharedOutage returns the one whose probes the session takes turns at, if it is down.
+func (s *session) sharedOutage() *outage {
+	switch {
+	case s.refusal != nil || s.outage.down() == nil:
+		return nil
+	case s.answeredAt.IsZero():
+		return &s.quota.unreached
+	}
+	return &s.quota.lost
+}
 
 func (q *quota) start(first *item, now time.Time) {
 	s := first.session
@@ -134,16 +145,16 @@ func (q *quota) start(first *item, now time.Time) {
 	}
 	q.budget.spend(now)
 	q.lower[c.operation].spend(now)
-	if q.throttling.failures > 0 {
+	if c.probeOf = s.sharedOutage(); q.throttling.failures > 0 {
 		c.probeOf = &q.throttling
-	} else if s.probesWithOthers() {
-		c.probeOf = &q.outage
 	}
 	c.start()
 }
 
 func (q *quota) answered(began time.Time) {
-	q.outage.end(began)
+	q.answeredAt = later(q.answeredAt, began)
+	q.lost.end(began)
+	q.unreached.end(began)
 	wasDown := q.throttling.down() != nil
 	if q.throttling.end(began) {
 		q.budget.answered()
@@ -176,10 +187,6 @@ func (s *session) spend(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok && at.After(deadline) {
 		return store.Errorf(store.Throttled, "the budget admits no further call in time")
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(time.Until(at)):
-		return nil
-	}
+	sleep(ctx, time.Until(at))
+	return ctx.Err()
 }

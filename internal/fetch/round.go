@@ -140,7 +140,7 @@ func (r *round) readChanged() {
 		r.session.listingPages = math.MaxInt
 	}
 	for _, it := range r.deferred {
-		if entry := listing.catalog.records[it.ref.Name]; complete && entry != nil && entry.listed && entry.revision == it.value.Revision {
+		if entry := listing.catalog.records[it.ref.Name]; complete && it.stale == nil && entry != nil && entry.listed && entry.revision == it.value.Revision {
 			it.confirmedAt = later(it.confirmedAt, listing.readAt)
 			it.surveys++
 		} else {

@@ -20,7 +20,7 @@ type filter struct {
 }
 
 func (f filter) takesName(name string) bool {
-	return strings.HasPrefix(name, f.Prefix) && (f.Pattern == nil || f.Pattern.MatchString(name)) && f.grant.Permits(name)
+	return strings.HasPrefix(name, f.Prefix) && f.grant.Permits(name) && (f.Pattern == nil || f.Pattern.MatchString(name))
 }
 
 func (f filter) takesTags(tags map[string]string) bool {
@@ -35,7 +35,11 @@ func (f filter) takesTags(tags map[string]string) bool {
 // needsLookup reports whether a listing tells too little to judge a name.
 func (f filter) needsLookup() bool { return !f.grant.Traits().ListsTags && !f.takesTags(nil) }
 
+// touches runs under the lock, so it does without a pattern that could be slow.
 func (f filter) touches(c change) bool {
+	if f.Pattern != nil && (len(f.Pattern.String()) > 100 || strings.Contains(f.Pattern.String(), "{")) {
+		f.Pattern = nil
+	}
 	return f.takesName(c.name) && (f.needsLookup() || f.takesTags(c.tags))
 }
 
@@ -47,22 +51,26 @@ func (c *Consumer) Select(grant *access.Grant, selection plan.Selection, members
 	if err := grant.CheckAny(); err != nil {
 		return nil, err
 	}
-	c.fetcher.mu.Lock()
-	defer c.fetcher.mu.Unlock()
 	f := filter{Selection: selection, grant: grant}
+	c.fetcher.mu.Lock()
 	known, err := c.catalog(f, members != nil)
+	var listed []string
+	if err == nil {
+		listed = known.names(f.Prefix)
+	}
+	c.fetcher.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
 
-	candidates := slices.Concat(known.names(f.Prefix), members)
+	// A tenant's pattern may be slow, and must not be run under the lock.
+	candidates := slices.DeleteFunc(slices.Concat(listed, members), func(name string) bool { return !f.takesName(name) })
 	slices.Sort(candidates)
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
 	selected := []string{}
 	var pending error
 	for _, name := range slices.Compact(candidates) {
-		if !f.takesName(name) {
-			continue
-		}
 		_, member := slices.BinarySearch(members, name)
 		switch belongs, err := c.judge(f, known, name, member); {
 		case errors.Is(err, plan.ErrPending):

@@ -192,7 +192,8 @@ func (s *session) answered(c *call) {
 
 func (s *session) loggedInFor(renewIn time.Duration) {
 	s.loggedIn, s.loginAt = true, time.Now()
-	s.login.failure, s.login.failedAt, s.login.alone, s.login.rests = nil, time.Time{}, false, 0
+	s.login.rests = 0
+	s.login.recovered()
 	if s.refusedAtLogin {
 		s.refusal, s.refusedAtLogin = nil, false
 	}

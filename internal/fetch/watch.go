@@ -22,7 +22,7 @@ func (it *item) watch() {
 	var ctx context.Context
 	ctx, it.stopWatch = context.WithCancel(store.WithBudget(f.ctx, s.spend))
 	f.running.Go(func() {
-		for failures := 1; s.spend(ctx) == nil; failures++ {
+		for failures := 1; s.awaitLull(ctx); failures++ {
 			began := time.Now()
 			err := watcher.Watch(ctx, name, it.seen)
 			if ctx.Err() != nil {
@@ -30,19 +30,42 @@ func (it *item) watch() {
 			}
 			f.metrics.called(s.traits.Backend, opWatch, err)
 			it.unwatched(err)
-			longest := longestPause
-			if store.FailureOf(err) == store.Denied {
-				longest = longestRest
-			}
 			if time.Since(began) > longestPause {
 				failures = 1
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(backoff(firstPause, failures, longest)):
+			if store.FailureOf(err) == store.Denied {
+				sleep(ctx, backoff(longestRest, 1, longestRest))
+			} else {
+				sleep(ctx, backoff(firstPause, failures, longestPause))
 			}
 		}
 	})
+}
+
+// awaitLull pays for a watch when no read waits and the store works. It reports
+// false if ctx ends first.
+func (s *session) awaitLull(ctx context.Context) bool {
+	for tries := 1; ctx.Err() == nil; tries++ {
+		s.fetcher.mu.Lock()
+		q, now := s.quota, time.Now()
+		lull := q.queue.length == 0 && q.throttling.failures+s.outage.failures == 0 && !q.budget.next(now).After(now)
+		if lull {
+			q.budget.spend(now)
+		}
+		s.fetcher.mu.Unlock()
+		if lull {
+			return true
+		}
+		sleep(ctx, backoff(20*time.Millisecond, tries, longestPause))
+	}
+	return false
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
 }
 
 func (it *item) seen(revision string) {

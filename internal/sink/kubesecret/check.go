@@ -3,7 +3,6 @@ package kubesecret
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -124,9 +123,6 @@ func (t *Target) checkFixed(desired *corev1.Secret) *plan.Problem {
 	return nil
 }
 
-// shortestHidden keeps a value such as "1" from blotting out a whole message.
-const shortestHidden = 4
-
 // explain words the server's refusal so that it holds no value: validation and
 // admission webhooks both quote what they were sent.
 func (t *Target) explain(err error, files plan.Files) error {
@@ -139,14 +135,5 @@ func (t *Target) explain(err error, files plan.Files) error {
 		return t.problem(plan.InvalidOutput, "is not valid at %s (%s)", details.Causes[0].Field, strings.ToLower(cause)).
 			Curef("give it the keys and the form that its type demands")
 	}
-	message := err.Error()
-	for _, key := range slices.Sorted(maps.Keys(files.Data)) {
-		if value := files.Data[key]; value.Len() >= shortestHidden {
-			quoted := fmt.Sprintf("%q", value.Text())
-			for _, form := range []string{base64.StdEncoding.EncodeToString(value.Bytes()), value.Text(), quoted[1 : len(quoted)-1]} {
-				message = strings.ReplaceAll(message, form, fmt.Sprint(value))
-			}
-		}
-	}
-	return errors.New(message)
+	return blot(err, t.Existing, files)
 }

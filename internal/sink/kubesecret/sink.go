@@ -112,6 +112,8 @@ type Target struct {
 	wanted  *plan.Secret
 	claim   plan.Claim
 	records map[string]Record
+	// shared says that Write has found other writers.
+	shared bool
 }
 
 // Open finds an object's Secret. Only with thorough does it ask the server about
@@ -223,6 +225,7 @@ func (t *Target) Write(ctx context.Context, delivery Delivery) error {
 			others[id] = record
 		}
 	}
+	t.shared = len(others) > 0
 	if t.Keeps(delivery.Files) {
 		return nil
 	}
@@ -253,7 +256,7 @@ func (t *Target) Keeps(files plan.Files) bool { return t.wanted.KeepIfEmpty && l
 
 // Deletes reports whether these files mean that there is to be no Secret.
 func (t *Target) Deletes(files plan.Files) bool {
-	return t.wanted.DeleteIfEmpty && len(files.Data) == 0 && !t.claim.Merge
+	return t.wanted.DeleteIfEmpty && len(files.Data) == 0 && !t.claim.Merge && !t.shared
 }
 
 func (s *Sink) put(ctx context.Context, existing, desired *corev1.Secret) (err error) {
@@ -278,8 +281,9 @@ func (s *Sink) Release(ctx context.Context, owner metav1.OwnerReference, namespa
 		if name == keep {
 			continue
 		}
-		if err := s.release(ctx, writer, owner.UID, s.Get(kube.Name{Namespace: namespace, Name: name})); err != nil {
-			return err
+		old := s.Get(kube.Name{Namespace: namespace, Name: name})
+		if err := s.release(ctx, writer, owner.UID, old); err != nil {
+			return blot(err, old, plan.Files{})
 		}
 		s.note(writer, name, false)
 	}

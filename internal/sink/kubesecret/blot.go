@@ -1,0 +1,47 @@
+package kubesecret
+
+import (
+	"encoding/base64"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/plan"
+)
+
+// shortestHidden keeps a value such as "1" from blotting out a whole message.
+const shortestHidden = 4
+
+// blot takes the old and the new values out of what the server said.
+func blot(err error, existing *corev1.Secret, files plan.Files) error {
+	if kube.IsOutdated(err) {
+		return err
+	}
+	values := slices.AppendSeq(slices.Collect(maps.Values(files.Labels)), maps.Values(files.Annotations))
+	for _, value := range files.Data {
+		values = append(values, value.Text())
+	}
+	if existing != nil {
+		for _, value := range existing.Data {
+			values = append(values, string(value))
+		}
+	}
+	var forms []string
+	for _, value := range values {
+		if quoted := strconv.Quote(value); len(value) >= shortestHidden {
+			forms = append(forms, value, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
+		}
+	}
+	// The longest go first, since one value may be a part of another.
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	message := err.Error()
+	for _, form := range forms {
+		message = strings.ReplaceAll(message, form, "\x00")
+	}
+	return errors.New(strings.ReplaceAll(message, "\x00", "[redacted]"))
+}
