@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"cistern.dev/cistern/internal/inquiry"
+	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sealing/sealingtest"
 	"cistern.dev/cistern/test/rig"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
@@ -203,6 +206,8 @@ func (r release) exercise(shop, keyNamespace string, flags ...string) *rig.Proce
 }
 
 func (r release) stop(controller *rig.Process) {
+	asker := inquiry.Asker{Client: rig.Must(kube.Connect(r.Cluster.Config, slog.New(slog.DiscardHandler)))(r.T), Patience: rig.Patience}
+	rig.Must(asker.Ask(r.T.Context(), r.Home, inquiry.Question{Topic: inquiry.Status, Everywhere: true}))(r.T)
 	controller.Stop()
 	if strings.Contains(controller.Output(), "forbidden") {
 		r.T.Error("the controller lacked a right")

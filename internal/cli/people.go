@@ -11,12 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/frontend/bundle"
@@ -126,9 +126,8 @@ func (u *user) cluster(command *cobra.Command, readsSecrets bool) (*inspect.Clus
 	if err != nil {
 		return nil, err
 	}
-	quiet := slog.New(slog.DiscardHandler)
-	klog.SetSlogLogger(quiet)
-	client, err := kube.Connect(config, quiet)
+	command.SetContext(logr.NewContext(command.Context(), logr.Discard())) // for client-go
+	client, err := kube.Connect(config, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func (c *Cluster) Watch(ctx context.Context, status *Status, tell func(Progress)
 	}
 
 	var history []Progress
-	for kube.Sleep(ctx, time.Second) {
+	for ; ctx.Err() == nil; kube.Sleep(ctx, time.Second) {
 		now := Progress{Time: time.Now()}
 		mu.Lock()
 		for _, phase := range phases {

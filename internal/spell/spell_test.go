@@ -9,7 +9,7 @@ import (
 func TestClosest(t *testing.T) {
 	names := []string{"password", "property", "name", "namespace", "key", "refreshInterval"}
 	for wrong, want := range map[string]string{
-		"pasword": "password", "proprety": "property", "nmae": "name", "Key": "key", "refresh_interval": "refreshInterval", "namespaces": "namespace",
+		"pasword": "password", "propretty": "property", "naem": "name", "Key": "key", "refresh_interval": "refreshInterval", "namespaces": "namespace",
 		"user": "", "name": "", "id": "", "": "",
 	} {
 		if got := spell.Closest(wrong, names); got != want {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -30,7 +31,6 @@ func inProcess(stdin string, args ...string) (stdout string, err error) {
 	return out.String(), err
 }
 
-// Each rule of the native CRDs is broken by one of these, and kept by another.
 func TestCheckAgreesWithTheAPIServer(t *testing.T) {
 	r := rig.New(t)
 	const (
@@ -42,7 +42,11 @@ func TestCheckAgreesWithTheAPIServer(t *testing.T) {
 		aws   = "awsSecretsManager: {region: eu-west-1, "
 		role  = "roleARN: 'arn:aws:iam::123456789012:role/r'"
 	)
-	accepted, refused := 0, 0
+	type verdict struct {
+		spec    string
+		refusal error
+	}
+	all, cases := "", map[string]verdict{}
 	for kind, specs := range map[string][]string{
 		"SecretBundle": {
 			one, "sources: [{key: a, name: a}]", "sources: [{key: a, name: a, store: {name: s}}]", "store: {name: s}", "store: {name: s}, sources: []",
@@ -52,7 +56,7 @@ func TestCheckAgreesWithTheAPIServer(t *testing.T) {
 			"store: {name: s}, sources: [{extract: a, optional: yes}]", "store: {name: s}, sources: [{extract: a, optional: 'true'}]",
 			"store: {name: s}, sources: [{extract: a, decode: base64}]", "store: {name: s}, sources: [{extract: ''}]", "store: {name: s}, sources: {extract: a}",
 			one + "volume: {defaultMode: 0440}", one + "deliverAs: [Volume], volume: {defaultMode: 0440}", one + "deliverAs: [Volume], volume: {defaultMode: 640}",
-			one + "deliverAs: [Volume], secret: {name: b}", one + "deliverAs: [Secret, Secret]", one + "secret: {name: B}", one + "secret: {nmae: b}",
+			one + "deliverAs: [Volume], secret: {name: b}", one + "deliverAs: [Secret, Secret]", one + "secret: {name: B}", one + "secret: {naem: b}",
 			one + "secret: {type: kubernetes.io/service-account-token}", one + "secret: {immutable: true, ownership: Merge}", one + "secret: {immutable: false, ownership: Merge}",
 			one + "restart: [{kind: Deployment, name: a}, {kind: Deployment, name: a}]", one + "restart: [{kind: Deployment, name: a}, {kind: DaemonSet, name: a}]",
 		},
@@ -72,18 +76,24 @@ func TestCheckAgreesWithTheAPIServer(t *testing.T) {
 		},
 	} {
 		for _, spec := range specs {
-			manifest := fmt.Sprintf("---\napiVersion: cistern.dev/v1\nkind: %s\nmetadata: {name: a, namespace: %s}\nspec: {%s}\n", kind, r.Home, spec)
-			server := r.Client.Create(t.Context(), rig.Must(cluster.Parse(manifest))(t)[0], client.DryRunAll, client.FieldValidation("Strict"))
-			if _, offline := inProcess(manifest, "check", "-"); (server == nil) != (offline == nil) || strings.Contains(fmt.Sprint(offline), "a bug") {
-				t.Errorf("%s:\nthe API server says %v\ncheck says %v", spec, server, offline)
-			}
-			if accepted++; server != nil {
-				accepted, refused = accepted-1, refused+1
-			}
+			name := fmt.Sprint("case-", len(cases))
+			manifest := fmt.Sprintf("---\napiVersion: cistern.dev/v1\nkind: %s\nmetadata: {name: %s, namespace: %s}\nspec: {%s}\n", kind, name, r.Home, spec)
+			refusal := r.Client.Create(t.Context(), rig.Must(cluster.Parse(manifest))(t)[0], client.DryRunAll, client.FieldValidation("Strict"))
+			all, cases[name] = all+manifest, verdict{spec, refusal}
 		}
 	}
-	wantCount(t, "accepted", accepted, 10, 100)
-	wantCount(t, "refused", refused, 40, 100)
+	report, _ := inProcess(all, "check", "-")
+	refused := 0
+	for name, c := range cases {
+		offline := regexp.MustCompile(`error: \w+ \S+/` + name + `: .*`).FindString(report)
+		if (c.refusal == nil) != (offline == "") || strings.Contains(offline, "a bug") {
+			t.Errorf("%s:\nthe API server says %v\ncheck says %q", c.spec, c.refusal, offline)
+		}
+		if c.refusal != nil {
+			refused++
+		}
+	}
+	wantCount(t, "refused", refused, 40, len(cases)-10)
 }
 
 func TestCheckPassesTheExamples(t *testing.T) {

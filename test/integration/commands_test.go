@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -171,6 +174,13 @@ func TestCommandsOffline(t *testing.T) {
 			saved = append(saved, byte(c), byte(c>>8))
 		}
 		ts.Check(os.WriteFile(ts.MkAbs(args[1]), saved, 0o600))
+	}
+	elsewhere := httptest.NewUnstartedServer(nil)
+	elsewhere.Config.ConnState = func(net.Conn, http.ConnState) { t.Error("a command has called an address that a file chose") }
+	elsewhere.StartTLS()
+	defer elsewhere.Close()
+	term.commands["point"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(ts.ReadFile(args[0]), "ELSEWHERE", elsewhere.URL)), 0o600))
 	}
 	term.run("offline.txtar")
 }
