@@ -93,7 +93,7 @@ spec: {secretStoreRef: %s, data: [{secretKey: a, remoteRef: {key: %s}}]}}`, esoA
 			external(n, "{name: s}").AwaitProblem(esoFailed, "--lend-identity")
 		},
 		"synced-template": func(n string) {
-			object, _ := syncedRig{s.Rig, s.aws, s.ns}.template(n, `{{ getSecretValue "`+theirs+`" }}`)
+			object, _ := syncedRig(s).template(n, `{{ getSecretValue "`+theirs+`" }}`)
 			object.AwaitProblem("NotAllowed")
 		},
 		"their-ciphertext": func(n string) {
