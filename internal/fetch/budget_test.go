@@ -326,3 +326,26 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 		want(t, "calls after it", calls.Load(), 2)
 	})
 }
+
+func TestBrokenLoginsDoNotKeepAStoreFromRecovering(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.Put("a", "first")
+		var down atomic.Bool
+		w.Inject(func(call secretsmanager.Call) (fault secretsmanager.Fault) {
+			if down.Load() || strings.HasPrefix(call.AccessKeyID, "AKIABROKEN") {
+				fault = secretsmanager.InternalError
+			}
+			return fault
+		})
+		for _, key := range []string{"AKIABROKEN1", "AKIABROKEN2", "AKIABROKEN3"} {
+			w.read(key, w.assuming(key, 10*time.Second), "a")
+		}
+		// Until its first answer, this one shares their quota.
+		down.Store(true)
+		r := w.read("shop", every(10*time.Second), "a")
+		pass(3 * time.Minute)
+		down.Store(false)
+		pass(31 * time.Second)
+		want(t, "the value after recovery", r.now().values["a"], "first")
+	})
+}

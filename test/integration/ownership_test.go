@@ -131,3 +131,17 @@ func TestCopyOfAnOutputIsLeftAlone(t *testing.T) {
 	s.awaitRevision("db", 2)
 	rig.Check(t, s.secret("backup").Holds("a", "first"))
 }
+
+func TestEmptyResultKeepsWhatOthersMerged(t *testing.T) {
+	r := newESORig(t)
+	r.aws.Put("mine", "first")
+	r.aws.Put("theirs", "kept")
+	r.start()
+	r.consumer("shared", esoKey("mine")+", target: {deletionPolicy: Delete}").AwaitReady()
+	r.consumer("guest", "data: [{secretKey: g, remoteRef: {key: theirs}}], target: {name: shared, creationPolicy: Merge}")
+	before := r.secret("shared").Await("k", "first", "g", "kept")
+	r.aws.Delete("mine")
+	if after := r.secret("shared").Await("g", "kept"); after.UID != before.UID {
+		t.Error("the Secret was made anew")
+	}
+}
