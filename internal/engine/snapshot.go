@@ -60,7 +60,8 @@ func (s snapshot) served(source *served, name kube.Name) *frontend.Object {
 
 // part returns what pick takes from an object. The object is judged only now,
 // when something refers to it, and only that part of it counts as a change.
-func part[T kube.Object, V any](s snapshot, resource kube.Resource[T], kind string, name kube.Name, pick func(T) (V, error), same func(a, b V) bool) (none V, _ error) {
+func part[T kube.Object, V any](s snapshot, resource kube.Resource[T], kind string, name kube.Name, pick func(T) (V, error), same func(a, b V) bool) (V, error) {
+	var none V // no named result: the function below outlives this call
 	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 || kind != "Namespace" && len(validation.IsDNS1123Label(name.Namespace)) > 0 {
 		return none, missing(kind, name) // an empty name or namespace would watch them all
 	}

@@ -74,13 +74,14 @@ func (f *Fetcher) Close() {
 }
 
 // An alarm runs a function under the Fetcher's lock, unless it is stopped or set
-// again first.
+// again first. Its timer is never due already, which under synctest can crash the
+// race detector.
 type alarm struct{ timer *time.Timer }
 
 func (a *alarm) set(f *Fetcher, after time.Duration, ring func()) {
 	a.stop()
 	var timer *time.Timer
-	timer = time.AfterFunc(after, func() {
+	timer = time.AfterFunc(max(after, time.Nanosecond), func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if a.timer == timer && f.ctx.Err() == nil {

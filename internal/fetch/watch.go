@@ -64,7 +64,7 @@ func (s *session) awaitLull(ctx context.Context) bool {
 func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-time.After(d):
+	case <-time.After(max(d, time.Nanosecond)):
 	}
 }
 

@@ -15,8 +15,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"google.golang.org/grpc/test/bufconn"
-
 	"cistern.dev/cistern/internal/access"
 	"cistern.dev/cistern/internal/fetch"
 	"cistern.dev/cistern/internal/plan"
@@ -41,7 +39,7 @@ type world struct {
 	*secretsmanager.Simulator
 	t       testing.TB
 	fetcher *fetch.Fetcher
-	network *bufconn.Listener
+	network *pipes
 	readers sync.WaitGroup
 	stop    context.CancelFunc
 	ctx     context.Context
@@ -49,6 +47,35 @@ type world struct {
 	mu  sync.Mutex
 	log bytes.Buffer
 }
+
+// pipes is a listener in memory. Its deadlines set no timer that is due already,
+// which in a synctest bubble can crash the race detector.
+type pipes struct {
+	dialled chan net.Conn
+	closed  chan struct{}
+}
+
+func (p *pipes) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	select {
+	case p.dialled <- server:
+		return client, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (p *pipes) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.dialled:
+		return conn, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (p *pipes) Close() error { close(p.closed); return nil }
+func (*pipes) Addr() net.Addr { return &net.TCPAddr{} }
 
 func simulate(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
@@ -63,7 +90,7 @@ func useSimulator(t testing.TB) {
 }
 
 func newWorld(t testing.TB) *world {
-	w := &world{Simulator: secretsmanager.New(), t: t, network: bufconn.Listen(1 << 16)}
+	w := &world{Simulator: secretsmanager.New(), t: t, network: &pipes{make(chan net.Conn), make(chan struct{})}}
 	server := &http.Server{Handler: http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		time.Sleep(latency)
 		w.ServeHTTP(response, request)
@@ -82,7 +109,7 @@ func (w *world) start() {
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	w.fetcher = fetch.New(fetch.Config{
 		Log: slog.New(slog.NewTextHandler(w, nil)),
-		Env: store.Env{Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return w.network.DialContext(ctx) }},
+		Env: store.Env{Dial: w.network.dial},
 	})
 }
 
