@@ -48,8 +48,8 @@ func start(handler http.Handler, scheme string) (*Site, error) {
 // InMemory serves handler to Dial alone, which testing/synctest can wait for.
 func InMemory(handler http.Handler) *Site {
 	listener := bufconn.Listen(1 << 18)
-	s := serve(handler, listener, "https")
-	s.dial = listener.DialContext
+	s := serve(handler, gentleListener{listener}, "https")
+	s.dial = func(ctx context.Context) (net.Conn, error) { return gentle(listener.DialContext(ctx)) }
 	return s
 }
 
