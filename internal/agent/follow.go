@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -94,7 +95,7 @@ func (f *follower) attend(s *stream) (failed bool) {
 			report := f.report
 			f.mu.Unlock()
 			if !s.send(wire.Request{ID: id, Report: report}) {
-				signal(f.reported)
+				wake.Signal(f.reported)
 			}
 		case <-search:
 			// Another replica may have in its cache what this one cannot read.

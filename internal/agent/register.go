@@ -12,6 +12,8 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
+
+	"cistern.dev/cistern/internal/wake"
 )
 
 // socketCheck is how often the agent looks whether its socket is still there.
@@ -40,7 +42,7 @@ func (a *agent) register(driver string) error {
 	a.running.Go(func() {
 		defer server.Stop()
 		defer os.Remove(socket)
-		for sleep(a.ctx, socketCheck) {
+		for wake.Sleep(a.ctx, socketCheck) {
 			// The registrar of a driver that is being replaced removes it on its way out.
 			if _, err := os.Lstat(socket); !errors.Is(err, fs.ErrNotExist) {
 				continue
@@ -84,13 +86,4 @@ func (p *plugin) NotifyRegistrationStatus(_ context.Context, status *registratio
 		p.agent.Log.Warn("the kubelet refuses the driver", "driver", p.driver, "error", status.GetError())
 	}
 	return &registration.RegistrationStatusResponse{}, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

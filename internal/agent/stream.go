@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -32,7 +33,7 @@ func (s *stream) serve(ctx context.Context) {
 	context.AfterFunc(ctx, s.conn.Close)
 	beating.Go(func() {
 		defer cancel()
-		for unused := time.Duration(0); unused < idleLimit && sleep(ctx, wire.Heartbeat); unused += wire.Heartbeat {
+		for unused := time.Duration(0); unused < idleLimit && wake.Sleep(ctx, wire.Heartbeat); unused += wire.Heartbeat {
 			if s.send(wire.Request{}); s.inUse() {
 				unused = 0
 			}

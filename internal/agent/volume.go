@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -79,7 +80,7 @@ func (v *Volume) Report(report wire.Report) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.report = &report
-	signal(v.reported)
+	wake.Signal(v.reported)
 }
 
 func (v *Volume) snapshot() state {
@@ -172,7 +173,7 @@ func (v *Volume) republish(wanted state) error {
 		if err := v.home.save(v.state); err != nil {
 			v.log.Warn("cannot save the pod's token", "error", err)
 		}
-		signal(v.newToken)
+		wake.Signal(v.newToken)
 	}
 	if isMountPoint(v.target) {
 		return nil
@@ -229,12 +230,5 @@ func (v *Volume) sweep() {
 	defer v.mu.Unlock()
 	if err := v.folder(v.state).sweep(); err != nil {
 		v.log.Warn("cannot remove old files", "error", err)
-	}
-}
-
-func signal(slot chan<- struct{}) {
-	select {
-	case slot <- struct{}{}:
-	default:
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sink/volume"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // A hub is the controller's side of volumes. It does nothing until it is in use.
@@ -77,7 +78,7 @@ func (h *hub) listenWhenWanted(ctx context.Context, c *controller) net.Listener 
 	trouble := kube.Trouble{Log: c.log, What: "listening for agents"}
 	for {
 		listener, err := listen(ctx, c.log, "agent-addr", h.addr)
-		if trouble.Note(ctx, err); err == nil || !kube.Sleep(ctx, 10*time.Second) {
+		if trouble.Note(ctx, err); err == nil || !wake.Sleep(ctx, 10*time.Second) {
 			return listener
 		}
 	}

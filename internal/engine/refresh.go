@@ -7,7 +7,7 @@ import (
 
 	"cistern.dev/cistern/internal/fetch"
 	"cistern.dev/cistern/internal/inquiry"
-	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // refreshPoll is how often a refresh that somebody waits for is looked at.
@@ -46,7 +46,7 @@ func (e *Engine) refresh(ctx context.Context, concerned []*consumer, question in
 		if unread == 0 {
 			break
 		}
-		if interim(answer); !kube.Sleep(ctx, refreshPoll) {
+		if interim(answer); !wake.Sleep(ctx, refreshPoll) {
 			return answer
 		}
 	}
@@ -56,7 +56,7 @@ func (e *Engine) refresh(ctx context.Context, concerned []*consumer, question in
 		waiting[i].pass = c.passes.Load()
 		c.wake()
 	}
-	for len(waiting) > 0 && kube.Sleep(ctx, refreshPoll) {
+	for len(waiting) > 0 && wake.Sleep(ctx, refreshPoll) {
 		waiting = slices.DeleteFunc(waiting, func(c refreshed) bool { return c.conclude(&answer) })
 		progress.Undelivered = countObjects(waiting)
 		interim(answer)

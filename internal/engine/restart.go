@@ -12,6 +12,7 @@ import (
 	"cistern.dev/cistern/internal/sink/kubesecret"
 	"cistern.dev/cistern/internal/sink/rollout"
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // newRestarts returns nil unless restarts are enabled.
@@ -129,7 +130,7 @@ func (c *consumer) unfollow(ctx context.Context) {
 	}
 	for range 3 { // what stays behind does no harm
 		followers := c.engine.restarts.Followers(ctx, c.observer, rollout.Output{Source: c.source(), Namespace: c.name.Namespace})
-		if err := followers.Note(ctx); !kube.IsOutdated(err) || !kube.Sleep(ctx, 100*time.Millisecond) {
+		if err := followers.Note(ctx); !kube.IsOutdated(err) || !wake.Sleep(ctx, 100*time.Millisecond) {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // defaultRate is for a backend that names none.
@@ -187,6 +188,6 @@ func (s *session) spend(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok && at.After(deadline) {
 		return store.Errorf(store.Throttled, "the budget admits no further call in time")
 	}
-	sleep(ctx, time.Until(at))
+	wake.Sleep(ctx, time.Until(at))
 	return ctx.Err()
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // watch has a store that can tell of changes do so, from the item's first answer
@@ -34,9 +35,9 @@ func (it *item) watch() {
 				failures = 1
 			}
 			if store.FailureOf(err) == store.Denied {
-				sleep(ctx, backoff(longestRest, 1, longestRest))
+				wake.Sleep(ctx, backoff(longestRest, 1, longestRest))
 			} else {
-				sleep(ctx, backoff(firstPause, failures, longestPause))
+				wake.Sleep(ctx, backoff(firstPause, failures, longestPause))
 			}
 		}
 	})
@@ -56,16 +57,9 @@ func (s *session) awaitLull(ctx context.Context) bool {
 		if lull {
 			return true
 		}
-		sleep(ctx, backoff(20*time.Millisecond, tries, longestPause))
+		wake.Sleep(ctx, backoff(20*time.Millisecond, tries, longestPause))
 	}
 	return false
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(max(d, time.Nanosecond)):
-	}
 }
 
 func (it *item) seen(revision string) {

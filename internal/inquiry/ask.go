@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // longestWork is what a replica that has begun gets, beyond the Question's wait.
@@ -48,7 +49,7 @@ func (a Asker) Ask(ctx context.Context, namespace string, question Question) ([]
 
 	var answers []Answer
 	began, limit := time.Now(), time.Duration(question.WaitSeconds)*time.Second+longestWork
-	for pause := 10 * time.Millisecond; kube.Sleep(ctx, pause); pause = min(2*pause, 250*time.Millisecond) {
+	for pause := 10 * time.Millisecond; wake.Sleep(ctx, pause); pause = min(2*pause, 250*time.Millisecond) {
 		asked := time.Since(began)
 		next, err := inquiries.Get(ctx, kube.NameOf(latest))
 		if err != nil {

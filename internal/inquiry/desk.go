@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/wake"
 )
 
 const (
@@ -105,7 +106,7 @@ func (d *Desk) serve(ctx context.Context, inquiry *object) {
 		d.answer(ctx, inquiry)
 	}
 	// Another replica may still follow a refresh, or may have ended while it did.
-	for began := time.Now(); kube.Sleep(ctx, abandonedAfter); {
+	for began := time.Now(); wake.Sleep(ctx, abandonedAfter); {
 		latest, err := resourceOf(d.Client).Get(ctx, kube.NameOf(inquiry))
 		if err == nil && latest.UID == inquiry.UID && (latest.isOver() || time.Since(began) > LongestWait) {
 			_ = resourceOf(d.Client).Delete(ctx, latest) // the watch ends ctx once it is gone

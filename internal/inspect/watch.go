@@ -14,6 +14,7 @@ import (
 	"cistern.dev/cistern/internal/inquiry"
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/preview"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // paceWindow is how far back the pace of a restore is measured.
@@ -58,7 +59,7 @@ func (c *Cluster) Watch(ctx context.Context, status *Status, tell func(Progress)
 	}
 
 	var history []Progress
-	for ; ctx.Err() == nil; kube.Sleep(ctx, time.Second) {
+	for ; ctx.Err() == nil; wake.Sleep(ctx, time.Second) {
 		now := Progress{Time: time.Now()}
 		mu.Lock()
 		for _, phase := range phases {

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
+
+	"cistern.dev/cistern/internal/wake"
 )
 
 // versionCheck catches an upgrade behind a load balancer, which breaks no connection.
@@ -106,7 +108,7 @@ func (d *Discovery) Run(ctx context.Context) {
 		case <-d.client.transport.back:
 		case <-time.After(versionCheck):
 		}
-		if !Sleep(ctx, time.Second) { // a server that comes and goes is not asked each time
+		if !wake.Sleep(ctx, time.Second) { // a server that comes and goes is not asked each time
 			return
 		}
 	}

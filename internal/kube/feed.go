@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"cistern.dev/cistern/internal/wake"
 )
 
 // A feed fills a Mirror from one namespace, or from all. It is its reflector's store.
@@ -47,7 +49,7 @@ func (f *feed[T]) run(ctx context.Context) {
 		if time.Since(start) > time.Minute {
 			backoff = retries()
 		}
-		if !Sleep(ctx, backoff.Step()) {
+		if !wake.Sleep(ctx, backoff.Step()) {
 			return
 		}
 	}

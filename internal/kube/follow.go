@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"cistern.dev/cistern/internal/wake"
 )
 
 // absentPoll is how often a missing CRD is looked for without the right to watch it.
@@ -55,7 +57,7 @@ func (d *Discovery) Follow(ctx context.Context, api API, follower Follower) {
 			stop()
 			served, stop = version, func() {}
 			if err == nil {
-				stop = start(ctx, func(ctx context.Context) { follower.Serve(ctx, version, func() { signal(changed) }) })
+				stop = start(ctx, func(ctx context.Context) { follower.Serve(ctx, version, func() { wake.Signal(changed) }) })
 			}
 		}
 		if served.Empty() {
@@ -86,7 +88,7 @@ func (d *Discovery) Follow(ctx context.Context, api API, follower Follower) {
 func (d *Discovery) watchCRD(ctx context.Context, api API, changed chan struct{}, running *sync.WaitGroup) func() (exists, known bool) {
 	name := Name{Name: api.Resource + "." + api.Group}
 	mirror := NewMirror(MetadataOf(d.client, crds, "customresourcedefinitions"), byName(name), Handlers[*metav1.PartialObjectMetadata]{
-		Changed: func(_, _ *metav1.PartialObjectMetadata) { signal(changed) },
+		Changed: func(_, _ *metav1.PartialObjectMetadata) { wake.Signal(changed) },
 	})
 	running.Go(func() { mirror.Run(ctx) })
 	_ = mirror.Ready(ctx, "") // without it, discovery is polled

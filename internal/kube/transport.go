@@ -13,6 +13,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+
+	"cistern.dev/cistern/internal/wake"
 )
 
 const (
@@ -57,7 +59,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 4096)) // keeps the connection
 		_ = response.Body.Close()
-		if !Sleep(request.Context(), wait.Jitter(pause, 0.5)) {
+		if !wake.Sleep(request.Context(), wait.Jitter(pause, 0.5)) {
 			return nil, request.Context().Err()
 		}
 		pause *= 2
@@ -96,7 +98,7 @@ func (t *transport) send(original *http.Request, again bool) (response *http.Res
 
 func (t *transport) noteAway(away bool) {
 	if t.away.Swap(away) && !away {
-		signal(t.back)
+		wake.Signal(t.back)
 	}
 }
 

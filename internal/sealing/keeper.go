@@ -11,6 +11,7 @@ import (
 
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // KeyLabel is "active" on the Secrets that hold the keys in use.
@@ -40,8 +41,8 @@ func NewKeeper(client *kube.Client, ring *Keyring, policy Policy, log *slog.Logg
 		stale: make(chan struct{}, 1), loaded: make(chan struct{}, 1),
 	}
 	handlers := kube.Handlers[*corev1.Secret]{
-		Changed: func(_, _ *corev1.Secret) { signal(k.stale) },
-		Status:  func(error) { signal(k.stale) },
+		Changed: func(_, _ *corev1.Secret) { wake.Signal(k.stale) },
+		Status:  func(error) { wake.Signal(k.stale) },
 	}
 	home := []string{policy.Namespace}
 	k.labelled = kube.NewMirror(k.secrets, kube.Scope{Namespaces: home, Labels: activeKeys}, handlers)
@@ -98,13 +99,6 @@ func (k *Keeper) reload(ctx context.Context) (changed bool) {
 	if changed = k.ring.Set(keys...); changed {
 		k.log.Info("read the sealing keys", "namespace", k.policy.Namespace, "keys", len(keys))
 	}
-	signal(k.loaded)
+	wake.Signal(k.loaded)
 	return changed
-}
-
-func signal(slot chan<- struct{}) {
-	select {
-	case slot <- struct{}{}:
-	default:
-	}
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/wake"
 )
 
 const (
@@ -25,7 +26,7 @@ func (k *Keeper) renew(ctx context.Context, mayRenew func() bool) {
 	}
 	trouble := kube.Trouble{Log: k.log, What: "creating a sealing key"}
 	var private *rsa.PrivateKey // kept across failed tries, as it takes seconds to make
-	for pause := time.Duration(0); kube.Sleep(ctx, pause); {
+	for pause := time.Duration(0); wake.Sleep(ctx, pause); {
 		if pause = lookEvery; !k.policy.due(k.ring.sealer(), time.Now()) || !mayRenew() {
 			continue
 		}

@@ -18,6 +18,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // GroupLabel marks a replica's Lease with the name of its group.
@@ -68,7 +69,7 @@ func New(client *kube.Client, options Options) *Member {
 	}
 	m.leases = kube.NewMirror(resource,
 		kube.Scope{Namespaces: []string{options.Namespace}, Labels: GroupLabel + "=" + group},
-		kube.Handlers[*coordinationv1.Lease]{Changed: func(_, _ *coordinationv1.Lease) { m.signal() }})
+		kube.Handlers[*coordinationv1.Lease]{Changed: func(_, _ *coordinationv1.Lease) { wake.Signal(m.wake) }})
 	m.view.Store(&view{})
 	return m
 }
@@ -125,20 +126,13 @@ func (m *Member) Run(ctx context.Context) {
 	}
 }
 
-func (m *Member) signal() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
-
 // renew keeps its beat however long each request takes, so that a slow server
 // delays the renewals and does not thin them out.
 func (m *Member) renew(ctx context.Context) {
 	trouble := kube.Trouble{Log: m.log, What: "holding a Lease, without which this replica delivers nothing,"}
 	var requests sync.WaitGroup
 	defer requests.Wait()
-	for pause := time.Duration(0); kube.Sleep(ctx, pause); pause = renewEvery {
+	for pause := time.Duration(0); wake.Sleep(ctx, pause); pause = renewEvery {
 		now := time.Now()
 		m.mu.Lock()
 		m.roster.renewing(mark(now), now)
@@ -190,7 +184,7 @@ func (m *Member) review() time.Duration {
 // sweep deletes expired Leases, each by one replica.
 func (m *Member) sweep(ctx context.Context) {
 	trouble := kube.Trouble{Log: m.log, What: "deleting expired Leases"}
-	for kube.Sleep(ctx, renewEvery) {
+	for wake.Sleep(ctx, renewEvery) {
 		for _, other := range m.leases.All() {
 			m.mu.Lock()
 			expired := m.roster.leases[other.Name].version == other.ResourceVersion && m.roster.expired(other.Name)

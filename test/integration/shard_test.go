@@ -19,10 +19,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/watch"
 
-	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/sealing/sealingtest"
 	"cistern.dev/cistern/test/rig"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // A shardHistory follows Secrets whose key "n" counts up, and fails the test if
@@ -135,7 +135,7 @@ spec: {store: {kind: ClusterStore, name: aws}, sources: [{key: "n", name: "n"}]}
 	rotation, endRotation := context.WithCancel(t.Context())
 	var rotating sync.WaitGroup
 	rotating.Go(func() {
-		for kube.Sleep(rotation, 20*time.Millisecond) {
+		for wake.Sleep(rotation, 20*time.Millisecond) {
 			store.Put("n", strconv.Itoa(now()))
 		}
 	})

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/test/rig"
+	"cistern.dev/cistern/internal/wake"
 )
 
 var (
@@ -32,7 +32,7 @@ func TestSoak(t *testing.T) {
 	defer rotating.Wait()
 	defer endRotation()
 	rotating.Go(func() {
-		for kube.Sleep(rotation, 250*time.Millisecond) {
+		for wake.Sleep(rotation, 250*time.Millisecond) {
 			w.rotate()
 		}
 	})

@@ -16,6 +16,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -122,11 +123,11 @@ func (s *shelf) update(names []string) {
 		e := s.entries[name]
 		before := e.resource
 		if s.judge(e, name); !bytes.Equal(before.encoded, e.encoded) {
-			signal(s.unsaved)
+			wake.Signal(s.unsaved)
 		}
 		if e.version != before.version {
 			for watcher := range e.watchers {
-				signal(watcher)
+				wake.Signal(watcher)
 			}
 		}
 	}
@@ -279,12 +280,5 @@ func (s *shelf) reject(name, version string) {
 	if e := s.entries[name]; e.refused != version {
 		e.refused = version
 		s.report([]string{name})
-	}
-}
-
-func signal(slot chan<- struct{}) {
-	select {
-	case slot <- struct{}{}:
-	default:
 	}
 }

@@ -24,6 +24,7 @@ import (
 
 	"cistern.dev/cistern/internal/kube"
 	"cistern.dev/cistern/internal/pki"
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -132,9 +133,9 @@ func newKeeper(client *kube.Client, name kube.Name, log *slog.Logger) *keeper {
 	k := &keeper{name: name, changed: make(chan struct{}, 1), trouble: kube.Trouble{Log: log, What: "keeping the hub's certificate"}}
 	scope := kube.Scope{Namespaces: []string{name.Namespace}, Fields: "metadata.name=" + name.Name}
 	k.secret = kube.NewMirror(kube.Core[*corev1.Secret](client, "secrets"), scope,
-		kube.Handlers[*corev1.Secret]{Changed: func(_, _ *corev1.Secret) { signal(k.changed) }})
+		kube.Handlers[*corev1.Secret]{Changed: func(_, _ *corev1.Secret) { wake.Signal(k.changed) }})
 	k.public = kube.NewMirror(kube.Core[*corev1.ConfigMap](client, "configmaps"), scope,
-		kube.Handlers[*corev1.ConfigMap]{Changed: func(_, _ *corev1.ConfigMap) { signal(k.changed) }})
+		kube.Handlers[*corev1.ConfigMap]{Changed: func(_, _ *corev1.ConfigMap) { wake.Signal(k.changed) }})
 	return k
 }
 
@@ -211,11 +212,4 @@ func put[T kube.Object](ctx context.Context, mirror *kube.Mirror[T], object T) e
 		return mirror.Resource().Update(ctx, object)
 	})
 	return err
-}
-
-func signal(slot chan<- struct{}) {
-	select {
-	case slot <- struct{}{}:
-	default:
-	}
 }

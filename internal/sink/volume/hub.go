@@ -23,6 +23,7 @@ import (
 	"cistern.dev/cistern/internal/engine"
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -108,7 +109,7 @@ func (h *Hub) Serve(ctx context.Context, listener net.Listener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // such as too many open files
-			kube.Sleep(ctx, 100*time.Millisecond)
+			wake.Sleep(ctx, 100*time.Millisecond)
 			continue
 		}
 		h.running.Go(func() { h.converse(ctx, wire.NewConn(tls.Server(conn, config), wire.MaxRequest)) })

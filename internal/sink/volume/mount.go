@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cistern.dev/cistern/internal/engine"
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -84,7 +85,7 @@ func (m *mount) close() {
 
 func (m *mount) touch() {
 	m.stream.dirty[m] = struct{}{}
-	signal(m.stream.news)
+	wake.Signal(m.stream.news)
 }
 
 // next returns what the agent must be sent, if anything, and takes it to be sent.
