@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 CLUSTER := etcd kube-apiserver kubectl
 
-.PHONY: tools build demo test lint generate generate-code soak bench
+.PHONY: tools build demo test lint generate generate-code soak limits fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/cistern ./cmd/cistern
@@ -34,6 +34,13 @@ generate-code:
 # FOR is how long the faults go on, and SEED decides them. `make test` has a short run.
 soak: tools
 	go test -count=1 -timeout 0 -v ./test/soak -soak.for=$(or $(FOR),30m) -soak.seed=$(or $(SEED),1)
+
+# `make test` runs these tests too, but the race detector leaves no room for a cap.
+limits: tools
+	go test -count=1 -exec $(CURDIR)/tools/capped -run '^TestLimit' $$(git grep -l '^func TestLimit' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
+
+fuzz:
+	tools/fuzz $(or $(FOR),1m)
 
 bench:
 	@tools/fetch $(CLUSTER)
