@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"crypto/sha256"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -50,7 +49,7 @@ type memory struct {
 	notBefore time.Time
 	// revision and content say what was last found in, or put into, the Secret.
 	revision int64
-	content  [sha256.Size]byte
+	content  digest
 	// fenced is the latest revision of another replica that notBefore allows for.
 	fenced int64
 	// members are those of content that goes into no Secret.

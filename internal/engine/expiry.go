@@ -20,8 +20,7 @@ var expiryDesc = prometheus.NewDesc("cistern_certificate_expiry_timestamp_second
 	[]string{"kind", "object_namespace", "object"}, nil)
 
 // hold remembers the files that the consumer's output now has.
-func (c *consumer) hold(files plan.Files) {
-	content := digest(files)
+func (c *consumer) hold(files plan.Files, content digest) {
 	if content == c.content {
 		return
 	}

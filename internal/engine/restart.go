@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -28,7 +27,7 @@ func (e *Engine) newRestarts() *rollout.Sink {
 
 func (c *consumer) source() string { return c.kind.Name + "/" + c.name.Name }
 
-func (c *consumer) followers(ctx context.Context, object *frontend.Object, wanted plan.Plan, content [sha256.Size]byte) *rollout.Followers {
+func (c *consumer) followers(ctx context.Context, object *frontend.Object, wanted plan.Plan, content digest) *rollout.Followers {
 	output := rollout.Output{
 		Source: c.source(), UID: object.UID, Namespace: object.Namespace, Name: object.Name,
 		Named: wanted.Restart, Digest: content, Origins: c.origins,
@@ -51,12 +50,12 @@ func (c *consumer) noteOrigin(from *plan.Store, ref store.Ref, value store.Value
 
 // enroll comes before a Secret's content is replaced. Only a race is worth waiting
 // for: no trouble with a workload holds a Secret back.
-func (c *consumer) enroll(ctx context.Context, object *frontend.Object, wanted plan.Plan, target *kubesecret.Target, next plan.Files) error {
+func (c *consumer) enroll(ctx context.Context, object *frontend.Object, wanted plan.Plan, target *kubesecret.Target, next change) error {
 	if first := !target.Recorded || c.revision == 0 && !object.Reported(); first || c.engine.restarts == nil {
 		return nil
 	}
-	if present, whole := target.Files(); whole && digest(present) != digest(next) {
-		if err := c.followers(ctx, object, wanted, digest(present)).Enroll(ctx); isPassing(err) && c.engine.queue.NumRequeues(c) < 3 {
+	if next.whole && next.before != next.after {
+		if err := c.followers(ctx, object, wanted, next.before).Enroll(ctx); isPassing(err) && c.engine.queue.NumRequeues(c) < 3 {
 			return err
 		}
 	}
@@ -104,7 +103,7 @@ func (c *consumer) restartSynced(ctx context.Context, object *frontend.Object, w
 	name := kube.Name{Namespace: object.Namespace, Name: wanted.Secret.Name}
 	followers := c.engine.restarts.Followers(ctx, c.observer, rollout.Output{
 		Source: c.source() + "/" + name.Name, UID: object.UID, Namespace: name.Namespace, Name: name.Name,
-		Digest: digest(wanted.Files), Origins: c.origins,
+		Digest: digestOf(wanted.Files), Origins: c.origins,
 	})
 	if followers.Behind(ctx) {
 		latest, err := c.engine.secrets.Resource().Get(ctx, name)

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"maps"
 	"slices"
 	"time"
@@ -20,7 +19,7 @@ const repairPause = 30 * time.Second
 
 // syncMemory is what a Subscription remembers about one synced Secret.
 type syncMemory struct {
-	content    [sha256.Size]byte
+	content    digest
 	repairedAt time.Time
 }
 
@@ -72,8 +71,8 @@ func (c *consumer) syncSecret(ctx context.Context, object *frontend.Object, want
 	}
 	present, _ := target.Files()
 	last, known := s.synced[name]
-	next := syncMemory{digest(wanted.Files), last.repairedAt}
-	differs := target.Existing == nil || digest(present) != next.content
+	next := syncMemory{digestOf(wanted.Files), last.repairedAt}
+	differs := target.Existing == nil || digestOf(present) != next.content
 	switch seenAt := target.SeenAt(); {
 	case !differs && !target.Recorded && metav1.HasLabel(target.Existing.ObjectMeta, kubesecret.Label) && len(target.Lacks(owners)) == 0:
 		return nil // another object of this kind keeps it the same

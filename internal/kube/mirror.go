@@ -145,7 +145,7 @@ func (m *Mirror[T]) write(name Name, request func() (T, error), news bool) (T, e
 
 	m.mu.Lock()
 	if err == nil {
-		if feed := m.feed(name.Namespace); feed != nil && newer(versionOf(written), feed.seen) && newer(versionOf(written), versionOf(m.objects[name])) {
+		if feed := m.feed(name.Namespace); feed != nil && newer(VersionOf(written), feed.seen) && newer(VersionOf(written), VersionOf(m.objects[name])) {
 			m.objects[name], m.ahead[name] = written, true
 		}
 		if !news {
@@ -169,11 +169,11 @@ func (m *Mirror[T]) write(name Name, request func() (T, error), news bool) (T, e
 // deletion, and returns what to tell. The caller holds mu.
 func (m *Mirror[T]) set(name Name, object T, version string) (before, after T) {
 	before = m.objects[name]
-	if m.ahead[name] && newer(versionOf(before), version) {
+	if m.ahead[name] && newer(VersionOf(before), version) {
 		return before, before
 	}
 	delete(m.ahead, name)
-	if m.handlers.Seeing != nil && versionOf(before) != versionOf(object) {
+	if m.handlers.Seeing != nil && VersionOf(before) != VersionOf(object) {
 		m.handlers.Seeing(name, !IsNil(object))
 	}
 	if IsNil(object) {
@@ -188,7 +188,7 @@ func (m *Mirror[T]) set(name Name, object T, version string) (before, after T) {
 }
 
 func (m *Mirror[T]) tell(before, after T) {
-	if m.handlers.Changed != nil && versionOf(before) != versionOf(after) {
+	if m.handlers.Changed != nil && VersionOf(before) != VersionOf(after) {
 		m.handlers.Changed(before, after)
 	}
 }
@@ -199,7 +199,8 @@ func IsNil[T Object](object T) bool {
 	return Object(object) == Object(none)
 }
 
-func versionOf[T Object](object T) string {
+// VersionOf returns an object's resource version, or "" if it is absent.
+func VersionOf[T Object](object T) string {
 	if IsNil(object) {
 		return ""
 	}
