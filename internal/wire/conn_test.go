@@ -14,19 +14,19 @@ func frame(body string) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
 }
 
-func receive(sent []byte) (Update, error) {
+func receive[M Message](sent []byte, limit uint32) (M, error) {
 	near, far := net.Pipe()
 	defer near.Close()
 	go func() {
 		_, _ = far.Write(sent)
 		_ = far.Close()
 	}()
-	return Receive[Update](NewConn(near, 200))
+	return Receive[M](NewConn(near, limit))
 }
 
 // The text is the contract between releases: a newer one may only add to it.
 func TestReceivesANewerRelease(t *testing.T) {
-	update, err := receive(frame(`{"ids":[7],"files":[{"path":"a/b","mode":256,"data":"AP8=","owner":1}],"digest":"d","later":true}`))
+	update, err := receive[Update](frame(`{"ids":[7],"files":[{"path":"a/b","mode":256,"data":"AP8=","owner":1}],"digest":"d","later":true}`), 200)
 	if err != nil || update.IDs[0] != 7 || update.Digest != "d" {
 		t.Fatal(update, err)
 	}
@@ -41,7 +41,7 @@ func TestRefusesBadMessages(t *testing.T) {
 		"EOF":              frame(`{"digest":"hunter"}`)[:15],
 		"malformed":        frame(`{"ids":[12345.678]}`),
 	} {
-		if _, err := receive(sent); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "12345") {
+		if _, err := receive[Update](sent, 200); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "12345") {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

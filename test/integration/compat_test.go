@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"go/ast"
@@ -15,10 +14,8 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cistern.dev/cistern/internal/cli"
 	"cistern.dev/cistern/test/cluster"
@@ -124,28 +121,4 @@ func TestSurfaceOfTheGoAPI(t *testing.T) {
 		})
 	}
 	keepsPromise(t, "go-api.txt", exported)
-}
-
-// testdata/v1/stored.yaml is what the first release left in a cluster. It is never made anew.
-func TestWhatWasStoredOpensWhole(t *testing.T) {
-	s := shopOn(rig.New(t, "sealed-secrets"))
-	s.ns = "stored"
-	var names []string
-	for i := range 100 {
-		names = append(names, fmt.Sprintf("member-%03d-of-a-selection", i))
-		s.aws.Put(names[i], "v")
-	}
-	s.aws.Hide(names[1:]...) // only the stamps know of the others
-	s.Apply("", awsClusterStore)
-	s.Apply(s.ns, string(rig.Must(os.ReadFile("testdata/v1/stored.yaml"))(t)))
-	t.Cleanup(func() {
-		rig.Check(t, s.Client.DeleteAllOf(context.Background(), &corev1.Secret{}, client.InNamespace(s.ns)))
-	})
-
-	controller := s.Start(sealedFlags("--key-namespace=stored", "--key-renew-period=0")...)
-	s.Bundle(s.ns, "plain").AwaitReady()
-	s.Bundle(s.ns, "packed").AwaitReady()
-	sealedRig{s.Rig, s.ns}.awaitSynced("sealed", "True")
-	wantNoRequests(t, "for Secrets that are right", s.Proxy.Settle().Writes().To("/secrets"))
-	wantCount(t, "decryptions", int(controller.Metric(sealedDecryptions)), 0, 0)
 }

@@ -45,8 +45,9 @@ func (s Sink) Write(ctx context.Context, wanted *plan.Copies, outcome *plan.Outc
 			retry = err
 		}
 	}
+	source := sourceOf(wanted)
 	for _, namespace := range wanted.Namespaces {
-		if err := s.put(ctx, wanted, kube.Name{Namespace: namespace, Name: wanted.Name}); err != nil {
+		if err := s.put(ctx, wanted, source, kube.Name{Namespace: namespace, Name: wanted.Name}); err != nil {
 			note(namespace, err)
 		} else {
 			outcome.Copied = append(outcome.Copied, namespace)
@@ -65,10 +66,8 @@ func (s Sink) Write(ctx context.Context, wanted *plan.Copies, outcome *plan.Outc
 	return retry
 }
 
-func (s Sink) put(ctx context.Context, wanted *plan.Copies, name kube.Name) error {
+func (s Sink) put(ctx context.Context, wanted *plan.Copies, source string, name kube.Name) error {
 	resource := s.Objects.Resource()
-	sum := sha256.Sum256(fmt.Append(slices.Clone(wanted.Spec), wanted.Labels, wanted.Annotations))
-	source := hex.EncodeToString(sum[:8])
 	annotations := map[string]string{sourceAnnotation: source}
 	maps.Copy(annotations, wanted.Annotations)
 
@@ -100,6 +99,11 @@ func (s Sink) put(ctx context.Context, wanted *plan.Copies, name kube.Name) erro
 	}
 	_, err := s.Objects.Publish(name, request)
 	return err
+}
+
+func sourceOf(wanted *plan.Copies) string {
+	sum := sha256.Sum256(fmt.Append(slices.Clone(wanted.Spec), wanted.Labels, wanted.Annotations))
+	return hex.EncodeToString(sum[:8])
 }
 
 func (s Sink) owns(object *frontend.Object) bool {
