@@ -38,11 +38,17 @@ linters:
             - {pkg: "k8s.io/client-go/kubernetes", desc: "it links every API group; use internal/kube"}
             - {pkg: "sigs.k8s.io/controller-runtime", desc: "it links every API group; use internal/kube"}
         engine:
-          files: ["**/internal/engine/**", "**/internal/fetch/**", "**/internal/access/**", "**/internal/sink/**", "!$test"]
+          files: ["**/internal/engine/**", "**/internal/fetch/**", "**/internal/access/**", "**/internal/sink/**", "**/internal/hub/**", "!$test"]
           deny:
             - {pkg: "cistern.dev/cistern/api", desc: the loop knows no kind}
             - {pkg: "cistern.dev/cistern/internal/frontend/", desc: the loop knows no kind}
             - {pkg: "cistern.dev/cistern/internal/store/", desc: the loop knows no backend}
+        sinks:
+          files: ["**/internal/sink/**", "**/internal/agent/**", "**/internal/wire/**", "!$test"]
+          deny:
+            - {pkg: "cistern.dev/cistern/internal/engine", desc: a sink is given its files}
+            - {pkg: "cistern.dev/cistern/internal/fetch", desc: a sink is given its files}
+            - {pkg: "cistern.dev/cistern/internal/hub", desc: a sink is given its files}
         pure:
           files: ["**/internal/frontend/**", "**/internal/render/**", "**/internal/plan/**", "!$test"]
           deny:
@@ -51,6 +57,7 @@ linters:
             - {pkg: "cistern.dev/cistern/internal/fetch", desc: this code is pure}
             - {pkg: "cistern.dev/cistern/internal/engine", desc: this code is pure}
             - {pkg: "cistern.dev/cistern/internal/sink", desc: this code is pure}
+            - {pkg: "cistern.dev/cistern/internal/hub", desc: this code is pure}
         backends:
           files: ["**/internal/store/**", "!$test"]
           deny:

@@ -32,7 +32,7 @@ type controller struct {
 	restarts        restartFlags
 	metricsAddr     string
 	pprofAddr       string
-	hub             hub
+	hub             hubFlags
 	classes         classFlags
 	externalSecrets externalSecretsFlags
 	replicaGroup    string

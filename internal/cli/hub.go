@@ -12,17 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/hub"
 	"cistern.dev/cistern/internal/kube"
-	"cistern.dev/cistern/internal/sink/volume"
 	"cistern.dev/cistern/internal/wake"
 )
 
-// A hub is the controller's side of volumes. It does nothing until it is in use.
-type hub struct {
+// hubFlags bring about the controller's side of volumes, which does nothing until it is in use.
+type hubFlags struct {
 	flags                      *pflag.FlagSet
 	addr, account, certificate string
 
-	*volume.Hub
+	*hub.Hub
 	// eager says that the hub serves from the start. Otherwise it waits for wanted
 	// to be closed, which want does.
 	eager  bool
@@ -30,7 +30,7 @@ type hub struct {
 	want   func()
 }
 
-func (h *hub) register(flags *pflag.FlagSet) {
+func (h *hubFlags) register(flags *pflag.FlagSet) {
 	h.flags, h.wanted = flags, make(chan struct{})
 	h.want = sync.OnceFunc(func() { close(h.wanted) })
 	flags.StringVar(&h.addr, "agent-addr", ":8443", "address for the nodes' agents; unless given, it is opened when a volume is first asked for")
@@ -39,13 +39,13 @@ func (h *hub) register(flags *pflag.FlagSet) {
 }
 
 // join adds the hub to a controller that has its engine.
-func (h *hub) join(ctx context.Context, c *controller) (err error) {
+func (h *hubFlags) join(ctx context.Context, c *controller) (err error) {
 	for flag, name := range map[string]string{"agent-account": h.account, "agent-certificate": h.certificate} {
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return fmt.Errorf("--%s: %q is no object's name; give one of the controller's namespace", flag, name)
 		}
 	}
-	h.Hub = volume.New(volume.Config{
+	h.Hub = hub.New(hub.Config{
 		Client: c.client, Engine: c.engine, Log: c.log, Metrics: c.registry,
 		Certificate: kube.Name{Namespace: c.home, Name: h.certificate}, Agent: kube.Name{Namespace: c.home, Name: h.account},
 	})
@@ -69,7 +69,7 @@ func (h *hub) join(ctx context.Context, c *controller) (err error) {
 
 // listenWhenWanted returns nil if ctx ends first. A port that is taken must not end
 // a controller that is at work.
-func (h *hub) listenWhenWanted(ctx context.Context, c *controller) net.Listener {
+func (h *hubFlags) listenWhenWanted(ctx context.Context, c *controller) net.Listener {
 	select {
 	case <-ctx.Done():
 		return nil
@@ -85,7 +85,7 @@ func (h *hub) listenWhenWanted(ctx context.Context, c *controller) net.Listener 
 }
 
 // ready keeps a replica out of its Service until agents can connect.
-func (h *hub) ready() error {
+func (h *hubFlags) ready() error {
 	if !h.eager {
 		return nil
 	}

@@ -25,7 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cistern.dev/cistern/internal/agent"
-	"cistern.dev/cistern/internal/sink/volume"
+	"cistern.dev/cistern/internal/hub"
 	"cistern.dev/cistern/internal/wire"
 	"cistern.dev/cistern/test/programs"
 	"cistern.dev/cistern/test/rig"
@@ -83,7 +83,7 @@ func (f *Fleet) RefreshCA() {
 	f.Eventually(func() error {
 		return f.Client.Get(f.T.Context(), client.ObjectKey{Namespace: f.Home, Name: "cistern-hub"}, &published)
 	})
-	rig.Check(f.T, os.WriteFile(f.CAFile()+".new", []byte(published.Data[volume.CAKey]), 0o600))
+	rig.Check(f.T, os.WriteFile(f.CAFile()+".new", []byte(published.Data[hub.CAKey]), 0o600))
 	rig.Check(f.T, os.Rename(f.CAFile()+".new", f.CAFile()))
 }
 

@@ -1,10 +1,10 @@
-// Package volume is the hub: it gives each node's agent the files that the node's
-// pods mount, and takes them back when access to them ends.
+// Package hub gives each node's agent the files that the node's pods mount, and
+// takes them back when access to them ends.
 //
 // A stream is one agent's connection, and a mount is one volume of one pod on it.
 // Mounts that get the same files share a topic, which is one subscription to the
 // engine. One lock guards them all, and no request is made under it.
-package volume
+package hub
 
 import (
 	"context"
