@@ -3,10 +3,8 @@ package hub
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -43,7 +41,7 @@ type bearer struct {
 // review accepts only a token that is meant for the hub and bound to a pod.
 func (h *Hub) review(ctx context.Context, token string) (bearer, error) {
 	invalid := refusef("the token is not valid, or not bound to a pod and the audience %s", wire.Audience)
-	if token == "" {
+	if token == "" || len(token) > wire.MaxToken {
 		return bearer{}, invalid
 	}
 	reviews := kube.ResourceOf[*authenticationv1.TokenReview](h.Client, authenticationv1.SchemeGroupVersion, "tokenreviews")
@@ -112,7 +110,10 @@ func (s *stream) admit(ctx context.Context, open *wire.Open) (*pod, topicID, err
 	if source == nil || source.Driver != open.Driver {
 		return nil, topicID{}, refusef("the pod has no volume %q of the driver %q", open.Volume, open.Driver)
 	}
-	id, err := s.topicOf(ctx, account, source)
+	id, err := topicOf(s.hub.kinds, account, source)
+	if err == nil && id.kind.Mounting.AsPod {
+		id.mount.Region, err = s.nodeRegion(ctx)
+	}
 	return found, id, err
 }
 
@@ -134,44 +135,6 @@ func (s *stream) findPod(ctx context.Context, open *wire.Open) (found *pod, err 
 		return nil, errNoPod
 	}
 	return found, nil
-}
-
-func (s *stream) topicOf(ctx context.Context, account kube.Name, source *corev1.CSIVolumeSource) (id topicID, err error) {
-	others := maps.Clone(source.VolumeAttributes)
-	if sds, set := others[wire.SDSAttribute]; set && sds != "true" && sds != "false" {
-		return id, refusef(`volumeAttributes.%s: %q is not understood; write "true" or "false"`, wire.SDSAttribute, sds)
-	}
-	delete(others, wire.SDSAttribute)
-	var known []string
-	for _, kind := range s.hub.kinds {
-		attribute := kind.Mounting.Attribute
-		if name := others[attribute]; name != "" && id.kind == nil {
-			id = topicID{kind: kind, name: kube.Name{Namespace: account.Namespace, Name: name}}
-			delete(others, attribute)
-		}
-		known = append(known, attribute)
-	}
-	switch {
-	case id.kind == nil:
-		return id, refusef("volumeAttributes: nothing is named that the controller serves; set %s, or add the kind to its --serve", strings.Join(known, " or "))
-	case id.kind.Mounting.AsPod:
-	case len(others) > 0:
-		return id, refusef("volumeAttributes.%s: Cistern does not support this attribute; check its spelling, or remove it", slices.Min(slices.Collect(maps.Keys(others))))
-	case source.NodePublishSecretRef != nil:
-		return id, refusef("nodePublishSecretRef: a %s reads with its store's credentials; remove it", id.kind.Name)
-	default:
-		return id, nil
-	}
-	id.mount.ServiceAccount = account.Name
-	if source.NodePublishSecretRef != nil {
-		id.mount.Credentials = source.NodePublishSecretRef.Name
-	}
-	if len(others) > 0 {
-		encoded, _ := json.Marshal(others) // a map of strings always encodes, in order
-		id.mount.Attributes = string(encoded)
-	}
-	id.mount.Region, err = s.nodeRegion(ctx)
-	return id, err
 }
 
 // nodeRegion asks once for each stream. Without the right to, there is no region.

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"time"
 
@@ -81,6 +82,12 @@ func (m *mount) close() {
 		m.topic = nil
 		m.stream.hub.volumes.Dec()
 	}
+}
+
+func (m *mount) end(cause error) {
+	refused, isRefusal := errors.AsType[*refusal](cause)
+	m.ending = &wire.Problem{Message: cause.Error(), Closed: true, Passing: !isRefusal, Withdrawn: isRefusal && refused.withdrawn}
+	m.touch()
 }
 
 func (m *mount) touch() {

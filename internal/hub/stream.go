@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"cistern.dev/cistern/internal/kube"
@@ -101,12 +100,6 @@ func (s *stream) open(ctx context.Context, m *mount, open *wire.Open) {
 	default:
 		m.join(found, s.hub.topic(id))
 	}
-}
-
-func (m *mount) end(cause error) {
-	refused, isRefusal := errors.AsType[*refusal](cause)
-	m.ending = &wire.Problem{Message: cause.Error(), Closed: true, Passing: !isRefusal, Withdrawn: isRefusal && refused.withdrawn}
-	m.touch()
 }
 
 // podChanged takes a pod's files back when it ends, whatever its node says.
