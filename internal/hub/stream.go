@@ -11,6 +11,8 @@ import (
 // maxMounts is far more than a node's pods have.
 const maxMounts = 10_000
 
+var errFull = refusef("spec.volumes: the node has %d of Cistern's volumes, which is the limit; mount fewer, or run the pod on another node", maxMounts)
+
 // A stream is one agent's connection. Its writer sends only the latest state of
 // each mount, so a slow node holds up no other and builds no backlog.
 type stream struct {
@@ -70,10 +72,11 @@ func (s *stream) handle(ctx context.Context, request wire.Request) bool {
 	defer s.hub.mu.Unlock()
 	m := s.mounts[request.ID]
 	switch {
+	case request.Open != nil && m != nil:
+		return false
+	case request.Open != nil && len(s.mounts) >= maxMounts:
+		(&mount{stream: s, id: request.ID}).end(errFull)
 	case request.Open != nil:
-		if m != nil || len(s.mounts) >= maxMounts {
-			return false
-		}
 		m = newMount(s, request.ID, request.Open)
 		s.mounts[request.ID] = m
 		s.running.Go(func() { s.open(ctx, m, request.Open) })

@@ -1,0 +1,68 @@
+package hub
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"cistern.dev/cistern/internal/engine"
+	"cistern.dev/cistern/internal/frontend"
+	"cistern.dev/cistern/internal/wire"
+)
+
+// These volumes name no pod, so each that is looked at is refused without a request.
+func TestLimitOfVolumesOnANode(t *testing.T) {
+	h := &Hub{Config: Config{Engine: &engine.Engine{}}, reviews: make(chan struct{}, reviewers)}
+	s := &stream{hub: h, mounts: map[wire.ID]*mount{}, dirty: map[*mount]struct{}{}}
+	for id := range wire.ID(10_001) {
+		if !s.handle(t.Context(), wire.Request{ID: id + 1, Open: &wire.Open{}}) {
+			t.Fatalf("volume %d ends the stream of all", id+1)
+		}
+		s.running.Wait()
+	}
+	updates := s.collect()
+	for _, update := range updates {
+		want := errNoPod.message
+		if update.IDs[0] == 10_001 {
+			want = "spec.volumes: the node has 10000 of Cistern's volumes, which is the limit; mount fewer"
+		}
+		if !strings.HasPrefix(update.Problem.Message, want) || !update.Problem.Closed {
+			t.Fatalf("volume %d gets %+v", update.IDs[0], update.Problem)
+		}
+	}
+	if len(updates) != 10_001 || len(s.mounts) > 0 {
+		t.Errorf("%d answers, and %d volumes are left", len(updates), len(s.mounts))
+	}
+}
+
+func TestLimitOfMembersThatANodeKeeps(t *testing.T) {
+	const frame = len(`{"id":[""]}`)
+	for size, kept := range map[int]int{192 << 10: 1, 192<<10 + 1: 0} {
+		made := newEdition(engine.Rendering{Members: map[string][]string{"id": {strings.Repeat("n", size-frame)}}})
+		if resumed := newMount(nil, 1, &wire.Open{Digest: made.digest, Notes: made.notes}); len(resumed.past.Members) != kept {
+			t.Errorf("of %d bytes, %d selections come back", size, len(resumed.past.Members))
+		}
+	}
+}
+
+func TestLimitOfEvents(t *testing.T) {
+	m := &mount{pod: &pod{}, topic: &topic{topicID: topicID{kind: &frontend.Kind{Name: "SecretBundle", Versions: []string{"v1"}}}}}
+	recorded := func(digest string, faults int) (count int) {
+		for i := range 2 * faults {
+			m.sent, m.report = digest, &wire.Report{Message: fmt.Sprint(i / 2), OfObject: true}
+			if m.takeEvent() != nil {
+				count++
+			}
+		}
+		return count
+	}
+	if got := [2]int{recorded("first", 16), recorded("second", 17)}; got != [2]int{16, 16} {
+		t.Errorf("16 and 17 faults, each told twice, make %v Events", got)
+	}
+
+	m.report = &wire.Report{Reason: strings.Repeat("R", 65), Message: strings.Repeat("ü", 1000)}
+	if e := m.takeEvent(); len(e.reason) != 64 || len(e.message) != 999 || !utf8.ValidString(e.message) {
+		t.Errorf("the Event has %d and %d bytes", len(e.reason), len(e.message))
+	}
+}
