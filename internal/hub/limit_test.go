@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unicode/utf8"
 
 	"cistern.dev/cistern/internal/engine"
@@ -65,4 +67,32 @@ func TestLimitOfEvents(t *testing.T) {
 	if e := m.takeEvent(); len(e.reason) != 64 || len(e.message) != 999 || !utf8.ValidString(e.message) {
 		t.Errorf("the Event has %d and %d bytes", len(e.reason), len(e.message))
 	}
+}
+
+type cancellable struct {
+	subscription
+	cancelled bool
+}
+
+func (c *cancellable) Cancel() { c.cancelled = true }
+
+func TestLimitOfTimeThatValuesOutlastTheirPods(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, values, m := &Hub{}, &cancellable{}, &mount{}
+		only := &topic{hub: h, subscription: values, mounts: map[*mount]struct{}{}}
+		h.topics = map[topicID]*topic{{}: only}
+		for _, absence := range []time.Duration{3*time.Minute - 1, 3*time.Minute - 1, 3 * time.Minute} {
+			h.mu.Lock()
+			only.add(m)
+			only.remove(m)
+			h.mu.Unlock()
+			time.Sleep(absence)
+			synctest.Wait()
+			h.mu.Lock()
+			if gone := absence == 3*time.Minute; values.cancelled != gone || (len(h.topics) == 0) != gone {
+				t.Errorf("after %v without a pod, %d topics are left", absence, len(h.topics))
+			}
+			h.mu.Unlock()
+		}
+	})
 }

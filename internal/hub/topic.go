@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"cistern.dev/cistern/internal/engine"
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/kube"
@@ -24,11 +26,18 @@ type topicID struct {
 	mount frontend.Mount
 }
 
+// A subscription is an engine.Subscription.
+type subscription interface {
+	Own(owners []metav1.OwnerReference, delta int)
+	CatchUp(engine.Past) (ticket int)
+	Cancel()
+}
+
 // A topic is one rendering with the mounts that get it. The hub's lock guards it.
 type topic struct {
 	topicID
 	hub          *Hub
-	subscription *engine.Subscription
+	subscription subscription
 	mounts       map[*mount]struct{}
 	idle         *time.Timer
 
