@@ -40,7 +40,8 @@ func (v *Volume) follow() {
 	for v.ctx.Err() == nil {
 		if state := v.snapshot(); state.Token == "" {
 			f.note(&wire.Problem{Message: fmt.Sprintf(
-				"the kubelet sent no token for the audience %s; list it in the tokenRequests of the CSIDriver %s", wire.Audience, state.Driver)})
+				"the kubelet sent no token of up to %d KiB for the audience %s; list it in the tokenRequests of the CSIDriver %s",
+				wire.MaxToken>>10, wire.Audience, state.Driver)})
 			f.pause(time.Hour)
 			continue
 		}

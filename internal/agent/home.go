@@ -75,20 +75,28 @@ func (h home) show(target string) error {
 	return bind(view, target)
 }
 
-func (h home) save(s state) error {
-	encoded, _ := json.Marshal(s) // plain data
-	if err := os.WriteFile(h.path("state.new"), encoded, 0o600); err != nil {
+// put replaces a file in one step.
+func (h home) put(name string, data []byte) error {
+	if err := os.WriteFile(h.path(name+".new"), data, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(h.path("state.new"), h.path("state"))
+	return os.Rename(h.path(name+".new"), h.path(name))
+}
+
+func (h home) save(s state) error {
+	encoded, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return h.put("state", encoded)
 }
 
 func (h home) load() (s state, err error) {
 	encoded, err := os.ReadFile(h.path("state"))
-	if err != nil {
-		return s, err
+	if err == nil {
+		err = json.Unmarshal(encoded, &s)
 	}
-	return s, json.Unmarshal(encoded, &s)
+	return s, err
 }
 
 func (h home) remove() error { return removeTarget(string(h)) }

@@ -20,9 +20,10 @@ func mount(source, target, kind string, flags uintptr, options string) error {
 	return nil
 }
 
-// mountTmpfs leaves room for three sets of the largest size.
+// mountTmpfs leaves room for three sets of the largest size. It counts pages, of
+// which the smallest file takes one, however large they are.
 func mountTmpfs(target string) error {
-	return mount("cistern", target, "tmpfs", harmless, "mode=0700,size=64m")
+	return mount("cistern", target, "tmpfs", harmless, "mode=0700,nr_blocks=16k")
 }
 
 func bind(source, target string) error { return mount(source, target, "", unix.MS_BIND, "") }
@@ -79,20 +80,27 @@ func checkPropagation(dir string) error {
 	if err != nil {
 		return err
 	}
-	longest, shared := 0, false
-	for line := range strings.Lines(string(table)) {
-		own, _, _ := strings.Cut(line, " - ")
-		fields := strings.Fields(own)
-		if len(fields) < 6 {
-			continue
-		}
-		point := strings.TrimSuffix(strings.ReplaceAll(fields[4], `\040`, " "), "/") + "/"
-		if strings.HasPrefix(resolved+"/", point) && len(point) >= longest {
-			longest, shared = len(point), strings.Contains(own, " shared:")
-		}
-	}
-	if !shared {
+	if !isShared(string(table), resolved) {
 		return fmt.Errorf("mounts under %s would not reach the host; mount it with mountPropagation: Bidirectional", dir)
 	}
 	return nil
+}
+
+// mountEscapes are those of the kernel's table.
+var mountEscapes = strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`)
+
+// isShared looks up the mount that a path is on, in a table like /proc/self/mountinfo.
+func isShared(table, path string) (shared bool) {
+	path, longest := mountEscapes.Replace(path)+"/", 0
+	for line := range strings.Lines(table) {
+		own, _, _ := strings.Cut(line, " - ")
+		fields := strings.Split(own, " ")
+		if len(fields) < 6 {
+			continue
+		}
+		if point := strings.TrimSuffix(fields[4], "/") + "/"; strings.HasPrefix(path, point) && len(point) >= longest {
+			longest, shared = len(point), strings.Contains(own, " shared:")
+		}
+	}
+	return shared
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"sync"
 	"time"
 
@@ -51,36 +50,6 @@ func newVolume(a *agent, target string) *Volume {
 	}
 	v.ctx, v.cancel = context.WithCancel(a.ctx)
 	return v
-}
-
-// Attributes returns the volumeAttributes of the pod's spec.
-func (v *Volume) Attributes() map[string]string { return maps.Clone(v.snapshot().Attributes) }
-
-// Dir returns a writable path of the folder that the pod sees, and the pod's
-// fsGroup or -1. Changes of the files leave sockets there alone.
-func (v *Volume) Dir() (path string, group int) {
-	folder := v.folder(v.snapshot())
-	return folder.path, folder.group
-}
-
-// Files returns the latest files, none if they were withdrawn, and a channel that
-// is closed when they change. It needs no hub.
-func (v *Volume) Files() (files []wire.File, changed <-chan struct{}, err error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	files, err = v.folder(v.state).read()
-	return files, v.changed, err
-}
-
-// Report tells the hub of a fault, once it can be reached. Of several that wait,
-// only the latest is sent.
-func (v *Volume) Report(report wire.Report) {
-	const longest = 1024
-	report.Message = report.Message[:min(len(report.Message), longest)]
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.report = &report
-	wake.Signal(v.reported)
 }
 
 func (v *Volume) snapshot() state {

@@ -97,7 +97,7 @@ func (a *agentFlags) check() error {
 	}
 	for _, driver := range a.Drivers {
 		if len(driver) > 63 || len(validation.IsDNS1123Subdomain(driver)) > 0 {
-			return fmt.Errorf("--driver-names: %q is no driver's name; write one such as %s", driver, agent.DriverName)
+			return fmt.Errorf("--driver-names: %q is no driver's name; write one of up to 63 characters, such as %s", driver, agent.DriverName)
 		}
 	}
 	return nil

@@ -7,8 +7,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
+
+	"cistern.dev/cistern/internal/agent"
+	"cistern.dev/cistern/internal/frontend/providerclass"
+	"cistern.dev/cistern/internal/sink/rollout"
 )
 
 func TestHubAddressesNeedNoDNS(t *testing.T) {
@@ -43,5 +48,36 @@ func TestHubListensOnlyOnceWanted(t *testing.T) {
 	c.hub.want()
 	if listener := c.hub.listenWhenWanted(t.Context(), c); listener == nil || listener.Close() != nil {
 		t.Fatal("it does not listen")
+	}
+}
+
+func TestLimitsOfTheFlagsForVolumesRestartsAndKubeseal(t *testing.T) {
+	driver := func(length int) error {
+		return (&agentFlags{Config: agent.Config{Node: "a", KubeletDir: "/k", Hubs: []string{"h:1"}, Patience: 1, Drivers: []string{strings.Repeat("d", length)}}}).check()
+	}
+	class := func(interval time.Duration) error {
+		_, err := (&classFlags{Options: providerclass.Options{Interval: interval}}).options()
+		return err
+	}
+	restarts := func(limit int) error {
+		_, err := (&restartFlags{options: rollout.Options{Limit: limit, Timeout: 1}}).parse("home")
+		return err
+	}
+	kubeseal := func(rate int) error {
+		var s sealedFlags
+		s.register(pflag.NewFlagSet("", pflag.ContinueOnError))
+		s.rate = rate
+		_, err := s.check("home")
+		return err
+	}
+	for flag, c := range map[string]struct{ at, past error }{
+		"--driver-names":           {driver(63), driver(64)},
+		"--class-refresh-interval": {class(time.Second), class(time.Second - 1)},
+		"--restart-limit":          {restarts(1), restarts(0)},
+		"--kubeseal-rate-limit":    {kubeseal(1), kubeseal(0)},
+	} {
+		if c.at != nil || c.past == nil || !strings.HasPrefix(c.past.Error(), flag) || !strings.Contains(c.past.Error(), "; ") {
+			t.Errorf("%s gives %v at its limit, and %v past it", flag, c.at, c.past)
+		}
 	}
 }

@@ -27,6 +27,8 @@ const (
 	// MaxNotes and MaxToken keep an Open within MaxRequest, however it is escaped.
 	MaxNotes = 192 << 10
 	MaxToken = 16 << 10
+	// MaxReport is where a Report's message is cut off.
+	MaxReport = 1 << 10
 )
 
 // A Conn is one side of a stream. Many may send at once, and one may receive.

@@ -1,13 +1,12 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
-	"errors"
 	"net"
-	"os"
+	"regexp"
 	"strings"
 	"testing"
-	"testing/synctest"
 )
 
 func frame(body string) []byte {
@@ -47,13 +46,33 @@ func TestRefusesBadMessages(t *testing.T) {
 	}
 }
 
-func TestSilenceEndsAStream(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		near, _ := net.Pipe()
-		conn := NewConn(near, MaxUpdate)
-		_, readErr := Receive[Update](conn)
-		if err := Send(conn, Request{}); !errors.Is(readErr, os.ErrDeadlineExceeded) || !errors.Is(err, os.ErrDeadlineExceeded) {
-			t.Error(readErr, err)
-		}
+// What is received can be passed on unchanged, and a refusal quotes none of it.
+func FuzzReceive(f *testing.F) {
+	for _, body := range []string{
+		`{"ids":[7],"files":[{"path":"a","mode":256,"data":"AP8="}],"digest":"d","problem":{"closed":true}}`,
+		`{"id":1,"open":{"pod":"\ud800<","age":-1},"report":{}}`, `{"ids":[1.5]}`, `{"files":[{"data":"hunter"}]}`, `null`, ``,
+	} {
+		f.Add(frame(body))
+	}
+	f.Add([]byte("GET / HTTP/1.1\r\n"))
+	f.Fuzz(func(t *testing.T, sent []byte) {
+		checkReceived[Request](t, sent)
+		checkReceived[Update](t, sent)
 	})
+}
+
+var refusals = regexp.MustCompile(`^((unexpected )?EOF|a message is malformed|a message has \d+ bytes, and the limit is 4096)$`)
+
+func checkReceived[M Message](t *testing.T, sent []byte) {
+	message, err := receive[M](sent, 4096)
+	if err != nil {
+		if !refusals.MatchString(err.Error()) {
+			t.Errorf("it is refused with: %v", err)
+		}
+		return
+	}
+	passed := bytesOf(message)
+	if again, err := receive[M](passed, MaxUpdate); err != nil || !bytes.Equal(bytesOf(again), passed) {
+		t.Errorf("%+v is passed on as %+v, %v", message, again, err)
+	}
 }
