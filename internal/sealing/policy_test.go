@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,6 @@ func TestCheckNamesTheFlag(t *testing.T) {
 		"--key-prefix":             func(p *Policy) { p.Prefix = "Key_" },
 		"--key-order-priority":     func(p *Policy) { p.Order = "newest" },
 		"--key-renew-period":       func(p *Policy) { p.RenewEvery = -time.Hour },
-		"--key-size":               func(p *Policy) { p.Bits = 512 },
 		"--key-ttl":                func(p *Policy) { p.ValidFor = 0 },
 		"--privatekey-labels":      func(p *Policy) { p.Labels = map[string]string{"a": "b c"} },
 		"--privatekey-annotations": func(p *Policy) { p.Annotations = map[string]string{"a b": ""} },
@@ -51,6 +51,22 @@ func TestCheckNamesTheFlag(t *testing.T) {
 		spoil(&policy)
 		if err := policy.Check(); (err == nil) != (flag == "") || err != nil && !strings.HasPrefix(err.Error(), flag) {
 			t.Errorf("%q: %v", flag, err)
+		}
+	}
+}
+
+func TestLimitOfKeySizeAndRenewal(t *testing.T) {
+	for _, c := range []struct {
+		bits  int
+		every time.Duration
+		want  string
+	}{
+		{2048, 0, "<nil>"}, {8192, 2 * time.Second, "<nil>"},
+		{2047, 0, "--key-size: 2047 bits is out of range; use 2048 to 8192"}, {8193, 0, "--key-size: 8193 bits"},
+		{2048, 2*time.Second - 1, "--key-renew-period: it is too short; use 2s or more"},
+	} {
+		if err := (Policy{Prefix: "key", Order: ByCreation, ValidFor: time.Hour, Bits: c.bits, RenewEvery: c.every}).Check(); !strings.HasPrefix(fmt.Sprint(err), c.want) {
+			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}
 }

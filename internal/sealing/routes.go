@@ -1,7 +1,6 @@
 package sealing
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"net/http"
 
 	"golang.org/x/time/rate"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cistern.dev/cistern/internal/pki"
 )
@@ -52,6 +50,10 @@ type refusal struct {
 var (
 	busy    = &refusal{http.StatusTooManyRequests, "too many requests; try again in a second"}
 	keyless = &refusal{http.StatusServiceUnavailable, "there is no sealing key yet; try again in a second"}
+
+	malformed = &refusal{http.StatusBadRequest, "the request is not one SealedSecret in JSON; send it with kubeseal"}
+	tooLarge  = &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over %d bytes; split the SealedSecret", maxBody)}
+	tooMany   = &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("spec.encryptedData has over %d items; split the SealedSecret", maxItems)}
 	// unopened is the one answer to every ciphertext that fails, and kubeseal knows its status.
 	unopened = &refusal{http.StatusConflict, "the SealedSecret cannot be decrypted"}
 )
@@ -96,18 +98,6 @@ func (s *server) reencrypt(w http.ResponseWriter, request *http.Request, sealer 
 	return nil
 }
 
-// A sealedObject is a SealedSecret as far as the routes look into it.
-type sealedObject struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-
-	Spec struct {
-		Template      json.RawMessage   `json:"template,omitempty"`
-		EncryptedData map[string]string `json:"encryptedData"`
-		Data          string            `json:"data,omitempty"`
-	} `json:"spec"`
-}
-
 // open opens every item of the request's object, and seals it again if sealer is set.
 func (s *server) open(w http.ResponseWriter, request *http.Request, sealer *Key) (*sealedObject, *refusal) {
 	select {
@@ -116,16 +106,21 @@ func (s *server) open(w http.ResponseWriter, request *http.Request, sealer *Key)
 	default:
 		return nil, busy
 	}
-	object, refused := readObject(http.MaxBytesReader(w, request.Body, maxBody))
-	if refused != nil {
-		return nil, refused
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBody))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, malformed
 	}
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
 
-	opener := s.ring.Opener(object)
+	object, place, refused := readObject(body)
+	if refused != nil {
+		return nil, refused
+	}
+	opener := s.ring.Opener(place)
 	opener.aloof = true
-	var err error
 	for name, text := range object.Spec.EncryptedData {
 		if object.Spec.EncryptedData[name], err = reseal(request.Context(), opener, text, sealer); err != nil {
 			return nil, unopened
@@ -149,21 +144,4 @@ func reseal(ctx context.Context, opener *Opener, text string, sealer *Key) (stri
 		return text, err
 	}
 	return Seal(&sealer.private.PublicKey, opener.label, value)
-}
-
-// readObject takes no YAML, whose aliases could blow a small request up.
-func readObject(from io.Reader) (*sealedObject, *refusal) {
-	body, err := io.ReadAll(from)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over %d bytes; split the SealedSecret", maxBody)}
-	}
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	object := &sealedObject{}
-	if err != nil || json.Unmarshal(body, object) != nil || object.Kind != "SealedSecret" {
-		return nil, &refusal{http.StatusBadRequest, "the request is not one SealedSecret in JSON; send it with kubeseal"}
-	}
-	if len(object.Spec.EncryptedData) > maxItems {
-		return nil, &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("spec.encryptedData has over %d items; split the SealedSecret", maxItems)}
-	}
-	return object, nil
 }

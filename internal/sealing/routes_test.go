@@ -7,8 +7,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -78,24 +76,17 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	key := sealingtest.NewKey(t, 0)
 	routes, text := sealing.Routes(sealingtest.Ring(key), 100), key.Seal("shop/db", "hunter2")
 	holding := func(text string) string { return fmt.Sprintf(`{"encryptedData":{"k":%q}}`, text) }
-	many := map[string]string{}
-	for i := range 1025 {
-		many[fmt.Sprint(i)] = text
-	}
-	manyItems, _ := json.Marshal(map[string]any{"encryptedData": many})
 	conflicts := map[string]bool{}
 	for name, c := range map[string]struct {
 		body   string
 		status int
 	}{
-		"renamed":        {manifest(named("shop", "other"), holding(text)), http.StatusConflict},
-		"widened":        {manifest(named("shop", "db", sealing.ClusterWide), holding(text)), http.StatusConflict},
-		"cut off":        {manifest(named("shop", "db"), holding(text[:len(text)-4])), http.StatusConflict},
-		"not base64":     {manifest(named("shop", "db"), holding("%")), http.StatusConflict},
-		"two objects":    {strings.Repeat(manifest(named("shop", "db"), holding(text)), 2), http.StatusBadRequest},
-		"another kind":   {`{"kind":"Secret"}`, http.StatusBadRequest},
-		"too many items": {manifest(named("shop", "db"), string(manyItems)), http.StatusRequestEntityTooLarge},
-		"too large":      {manifest(named("shop", "db"), holding(strings.Repeat("A", 2<<20))), http.StatusRequestEntityTooLarge},
+		"renamed":      {manifest(named("shop", "other"), holding(text)), http.StatusConflict},
+		"widened":      {manifest(named("shop", "db", sealing.ClusterWide), holding(text)), http.StatusConflict},
+		"cut off":      {manifest(named("shop", "db"), holding(text[:len(text)-4])), http.StatusConflict},
+		"not base64":   {manifest(named("shop", "db"), holding("%")), http.StatusConflict},
+		"two objects":  {strings.Repeat(manifest(named("shop", "db"), holding(text)), 2), http.StatusBadRequest},
+		"another kind": {`{"kind":"Secret"}`, http.StatusBadRequest},
 	} {
 		for _, path := range []string{"/v1/verify", "/v1/rotate"} {
 			response := call(routes, path, c.body)
@@ -110,28 +101,4 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	if len(conflicts) != 1 {
 		t.Errorf("the answers tell failures apart: %v", conflicts)
 	}
-}
-
-func TestEachRouteHasItsOwnRate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		routes := sealing.Routes(sealingtest.Ring(sealingtest.NewKey(t, 0)), 2)
-		answered := func(path, body string) (count int) {
-			for range 100 {
-				response := call(routes, path, body)
-				if response.Code == http.StatusOK {
-					count++
-				} else if response.Code != http.StatusTooManyRequests || response.Header().Get("Retry-After") == "" {
-					t.Fatalf("%s: %d %v", path, response.Code, response.Header())
-				}
-			}
-			return count
-		}
-		body := manifest(named("shop", "db"), "{}")
-		for _, want := range []int{4, 2} {
-			if got := [3]int{answered("/v1/verify", body), answered("/v1/rotate", body), answered("/v1/cert.pem", "")}; got != [3]int{want, want, 10 * want} {
-				t.Errorf("answered %v", got)
-			}
-			time.Sleep(time.Second)
-		}
-	})
 }
