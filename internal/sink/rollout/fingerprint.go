@@ -22,9 +22,6 @@ const (
 	KeySecret = "cistern-restart-key"
 	keyField  = "key"
 	keySize   = 32
-
-	// maxOrigins bounds a ledger.
-	maxOrigins = 256
 )
 
 // A fingerprint tells whether content has changed, and nothing else. A count of
@@ -59,7 +56,7 @@ func (k key) cause(output Output) cause {
 	for _, origin := range output.Origins {
 		origins = append(origins, k.sum(6, "origin", origin))
 	}
-	return cause{[]string{output.Source}, union(origins, []string{k.sum(6, "source", string(output.UID))})}
+	return cause{[]string{output.Source}, []string{k.sum(6, "source", string(output.UID))}}.with(cause{Origins: origins})
 }
 
 // A keeper reads the key, or makes it, when the first workload needs it.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cistern.dev/cistern/internal/kube"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // The resources of the topics that a workload is found under.
@@ -91,10 +92,7 @@ func (s *Sink) changed(which id) {
 		s.References.Changed(topic)
 	}
 	if active {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+		wake.Signal(s.wake)
 	}
 }
 

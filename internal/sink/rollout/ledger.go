@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// patience is how many delays a restart waits for content that keeps changing.
-const patience = 6
+const (
+	// patience is how many delays a restart waits for content that keeps changing.
+	patience = 6
+	// maxOrigins bounds a cause.
+	maxOrigins = 256
+)
 
 // A ledger is all that is known about one workload's restarts. It is kept on the
 // workload, outside the pod template, so one conditional write both starts a
@@ -44,9 +48,12 @@ type rolling struct {
 	Failed bool `json:"failed,omitempty"`
 }
 
-// readLedger takes a ledger that it cannot read for an empty one.
+// readLedger takes a ledger that it cannot read, or write again, for an empty one.
 func readLedger(w *workload) (l ledger) {
 	if json.Unmarshal([]byte(w.Annotations[LedgerAnnotation]), &l) != nil {
+		return ledger{}
+	}
+	if _, err := json.Marshal(l); err != nil { // a time's zone can be out of range
 		return ledger{}
 	}
 	return l
@@ -62,15 +69,13 @@ func (l ledger) text() *string {
 }
 
 func (c cause) with(other cause) cause {
-	return cause{union(c.Sources, other.Sources), union(c.Origins, other.Origins)}
+	// The lowest are kept, so that two long lists of the same things still meet.
+	origins := union(c.Origins, other.Origins)
+	return cause{union(c.Sources, other.Sources), origins[:min(len(origins), maxOrigins)]}
 }
 
-// union keeps the lowest, so that two long lists of the same things still meet.
 func union(a, b []string) []string {
-	both := slices.Concat(a, b)
-	slices.Sort(both)
-	both = slices.Compact(both)
-	return both[:min(len(both), maxOrigins)]
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // seeing returns the ledger with a source's content noted.
@@ -117,6 +122,12 @@ func (l ledger) starting(now time.Time) ledger {
 
 func (l ledger) failed() bool     { return l.Rolling != nil && l.Rolling.Failed }
 func (l ledger) inProgress() bool { return l.Rolling != nil && !l.Rolling.Since.IsZero() }
+
+// overdue also holds for a start that lies that far ahead: whoever may edit a
+// workload could otherwise keep its place from all others for good.
+func (r *rolling) overdue(now time.Time, timeout time.Duration) bool {
+	return now.Sub(r.Since).Abs() >= timeout
+}
 
 // settled reports whether the changes have paused, or have gone on for too long.
 func (d *due) settled(now time.Time, delay time.Duration) bool {

@@ -67,7 +67,7 @@ func (p pacer) review(ctx context.Context, r *record) {
 	case progress == complete, r.resumes():
 		next.Rolling = nil
 		p.try(ctx, r, next, "")
-	case next.inProgress() && (progress == givenUp || time.Since(next.Rolling.Since) >= p.Timeout):
+	case next.inProgress() && (progress == givenUp || next.Rolling.overdue(time.Now(), p.Timeout)):
 		next.Rolling = &rolling{cause: next.Rolling.cause, Failed: true}
 		if p.try(ctx, r, next, "") {
 			p.Log.Warn("restarts are halted", "message", r.halt().Error())

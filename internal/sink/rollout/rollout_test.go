@@ -2,9 +2,12 @@ package rollout
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 func TestProgress(t *testing.T) {
@@ -44,7 +47,7 @@ func TestProgress(t *testing.T) {
 	}
 }
 
-func TestChangesSettle(t *testing.T) {
+func TestLimitOfTheWaitForChangesToSettle(t *testing.T) {
 	const delay = 10 * time.Second
 	start, why := time.Unix(1e9, 0), cause{Sources: []string{"SecretBundle/db"}}
 	l := ledger{}.owing(why, start).owing(why, start.Add(9*time.Second))
@@ -75,4 +78,73 @@ func TestFingerprintsCompareOnlyWithinOneKeyAndObject(t *testing.T) {
 			t.Errorf("%v passes for a change of %v, or shows that the content is the same", other, first)
 		}
 	}
+}
+
+func TestLimitOfARolloutsTime(t *testing.T) {
+	const timeout = 15 * time.Minute
+	now := time.Unix(1e9, 0)
+	for age, overdue := range map[time.Duration]bool{timeout - 1: false, timeout: true, 1 - timeout: false, -timeout: true} {
+		if (&rolling{Since: now.Add(-age)}).overdue(now, timeout) != overdue {
+			t.Errorf("%v after its start, want overdue to be %v", age, overdue)
+		}
+	}
+	if forged := readLedger(withLedger(`{"rolling":{"since":"9999-01-01T00:00:00Z"}}`)); !forged.Rolling.overdue(now, timeout) {
+		t.Error("a ledger that was edited holds its place for good")
+	}
+}
+
+func TestLimitOfOriginsThatAHaltGoesBy(t *testing.T) {
+	k := key("key")
+	reading := func(source string, count int) (output Output) {
+		for i := range count {
+			output.Origins = append(output.Origins, fmt.Sprint(i))
+		}
+		output.Source, output.UID = source, types.UID(source)
+		return output
+	}
+	for count, want := range map[int]int{254: 255, 255: 256, 256: 256, 2000: 256} {
+		failed, waiting := &record{}, &due{cause: k.cause(reading("b", count))}
+		halted := halts{}
+		for _, origin := range k.cause(reading("a", count)).Origins {
+			halted[origin] = failed
+		}
+		if len(halted) != want || halted.culprit(waiting) != failed {
+			t.Errorf("of %d origins %d are kept, or the same values are not halted", count, len(halted))
+		}
+	}
+}
+
+func TestEverySourceOfARestartIsKept(t *testing.T) {
+	var l ledger
+	for i := range maxOrigins + 1 {
+		l = l.owing(cause{Sources: []string{fmt.Sprintf("%04d", i)}}, time.Now())
+	}
+	for i := range maxOrigins {
+		l = l.without(fmt.Sprintf("%04d", i))
+	}
+	if l.Due == nil {
+		t.Error("the last source has lost its restart")
+	}
+}
+
+// Anyone who may edit a workload can write its ledger. Whatever it holds, a change
+// that is noted there is due after it has been stored, and starts once.
+func FuzzLedger(f *testing.F) {
+	for _, seed := range []string{
+		ledgerV1, "", "null", `{"seen":{"a":null},"due":{},"rolling":{}}`, `{"due":{"for":7}}`,
+		`{"due":{"first":"2026-01-02T03:04:05+24:00"}}`, `{"rolling":{"since":"0000-01-01T00:00:00+01:00"}}`,
+	} {
+		f.Add(seed)
+	}
+	now, content, why := time.Unix(1e9, 0), fingerprint{"epoch", "mac"}, cause{Sources: []string{"db"}}
+	stored := func(l ledger) ledger { return readLedger(withLedger(*l.text())) }
+	f.Fuzz(func(t *testing.T, text string) {
+		noted := stored(readLedger(withLedger(text)).owing(why, now).seeing("db", content))
+		if noted.Seen["db"] != content || noted.Due == nil || !slices.Contains(noted.Due.Sources, "db") || !noted.Due.settled(now.Add(time.Second), time.Second) {
+			t.Fatalf("the change is lost: %+v", noted)
+		}
+		if started := stored(noted.starting(now)); started.Due != nil || !started.inProgress() || started.failed() != noted.failed() || len(started.Rolling.Origins) > maxOrigins {
+			t.Errorf("it starts as %s", *started.text())
+		}
+	})
 }
