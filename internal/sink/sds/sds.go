@@ -23,7 +23,7 @@ import (
 // Socket is the socket's name in the volume.
 const Socket = "sds.sock"
 
-// The limits of one socket, which keep a pod from exhausting its node's agent.
+// The limits of one socket.
 const (
 	maxConnections = 32
 	// Envoy opens a stream for each resource.
@@ -35,8 +35,8 @@ const (
 )
 
 var (
-	errTooManyStreams       = status.Errorf(codes.ResourceExhausted, "a volume serves at most %d streams", maxStreams)
-	errTooManySubscriptions = status.Errorf(codes.ResourceExhausted, "a volume serves at most %d subscriptions", maxSubscriptions)
+	errTooManyStreams       = status.Errorf(codes.ResourceExhausted, "a volume serves at most %d streams; spread the proxies over more volumes", maxStreams)
+	errTooManySubscriptions = status.Errorf(codes.ResourceExhausted, "a volume serves at most %d subscriptions; ask for fewer resources, or spread them over more volumes", maxSubscriptions)
 )
 
 // A Volume is what the agent has mounted for one pod.

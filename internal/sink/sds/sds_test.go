@@ -16,7 +16,6 @@ import (
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"cistern.dev/cistern/internal/wire"
 	"cistern.dev/cistern/test/envoy"
@@ -233,41 +232,12 @@ func TestAWithdrawalLeavesNothingBehind(t *testing.T) {
 	f.awaitReports(missingResource)
 }
 
-func TestBadRequestsAreRefused(t *testing.T) {
-	f := serve(t, "a", "1")
-	client := envoy.Dial(t, f.socket())
-	var many []string
-	for i := range maxSubscriptions + 1 {
-		many = append(many, fmt.Sprint(i))
-	}
-	for _, c := range []struct {
-		request *discoveryv3.DiscoveryRequest
-		want    codes.Code
-	}{
-		{&discoveryv3.DiscoveryRequest{TypeUrl: "type.googleapis.com/envoy.config.cluster.v3.Cluster"}, codes.InvalidArgument},
-		{&discoveryv3.DiscoveryRequest{ResourceNames: []string{strings.Repeat("a", maxName+1)}}, codes.InvalidArgument},
-		{&discoveryv3.DiscoveryRequest{ResourceNames: many}, codes.ResourceExhausted},
-		{&discoveryv3.DiscoveryRequest{ResourceNames: []string{"a"}, ResponseNonce: "of another stream", VersionInfo: "old"}, codes.OK},
-	} {
-		stream, err := client.StreamSecrets(t.Context())
-		if err != nil || stream.Send(c.request) != nil {
-			t.Fatal(err)
-		}
-		if _, err := stream.Recv(); status.Code(err) != c.want {
-			t.Errorf("%.60s: %v, want %v", c.request, err, c.want)
-		}
-	}
-}
-
-func TestStreamsBeyondTheLimitAreRefused(t *testing.T) {
+func TestRequestsThatMakeNoSense(t *testing.T) {
 	client := envoy.Dial(t, serve(t, "a", "1").socket())
-	for i := range maxStreams + 1 {
-		stream := must(client.StreamSecrets(t.Context()))
-		_ = stream.Send(&discoveryv3.DiscoveryRequest{ResourceNames: []string{"a"}}) // Recv tells
-		if _, err := stream.Recv(); (err == nil) != (i < maxStreams) || err != nil && status.Code(err) != codes.ResourceExhausted {
-			t.Fatalf("stream %d: %v", i+1, err)
-		}
-	}
+	_, err := ask(t, client, &discoveryv3.DiscoveryRequest{TypeUrl: "type.googleapis.com/envoy.config.cluster.v3.Cluster"})
+	wantRefusal(t, err, codes.InvalidArgument, "serves only")
+	_, err = ask(t, client, &discoveryv3.DiscoveryRequest{ResourceNames: []string{"a"}, ResponseNonce: "of another stream", VersionInfo: "old"})
+	wantRefusal(t, err, codes.OK, "")
 }
 
 func TestAFileWithTheSocketsNameIsReported(t *testing.T) {

@@ -136,7 +136,7 @@ func (s *session) answer(nonce string, accepted bool) {
 // subscribe leaves a name alone that the stream has already.
 func (s *session) subscribe(names []string) error {
 	if slices.ContainsFunc(names, func(name string) bool { return name == "" || len(name) > maxName }) {
-		return status.Errorf(codes.InvalidArgument, "a resource's name has 1 to %d bytes", maxName)
+		return status.Errorf(codes.InvalidArgument, "a resource's name has 1 to %d bytes; correct it in the proxy's configuration", maxName)
 	}
 	added := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return s.subscriptions[name] != nil })
 	if len(added) == 0 {

@@ -28,7 +28,7 @@ const (
 	noSocket        = "SDSNoSocket"
 )
 
-// maxTold is how many troubles fit one report.
+// maxTold is how many troubles fit one report, and are logged at a time.
 const maxTold = 4
 
 // A shelf holds the last good version of each resource that one volume's proxies
@@ -81,7 +81,7 @@ type memo struct {
 
 func newShelf(volume Volume, log *slog.Logger, metrics metrics) *shelf {
 	var kept memo
-	if json.Unmarshal(volume.Recall(), &kept) != nil {
+	if json.Unmarshal(volume.Recall(), &kept) != nil || len(kept.Salt) == 0 {
 		kept = memo{Salt: []byte(rand.Text())}
 	}
 	s := &shelf{volume: volume, log: log, metrics: metrics, salt: kept.Salt, unsaved: make(chan struct{}, 1), entries: map[string]*entry{}}
@@ -200,12 +200,14 @@ func (e *entry) trouble(name string) wire.Report {
 // report speaks only if one of these entries has new trouble. It then tells of
 // earlier trouble too, because a report replaces any that has not been sent yet.
 func (s *shelf) report(names []string) {
-	reason := ""
+	reason, logged := "", 0
 	slices.Sort(names)
 	for _, name := range names {
 		e := s.entries[name]
 		if trouble := e.trouble(name); s.note(e, trouble) && trouble.Reason != "" {
-			s.log.Warn("a resource does not reach its proxies", "reason", trouble.Reason, "error", trouble.Message)
+			if logged++; logged <= maxTold {
+				s.log.Warn("a resource does not reach its proxies", "reason", trouble.Reason, "error", trouble.Message)
+			}
 			reason, s.troubled = trouble.Reason, slices.Insert(s.troubled, 0, e)
 		}
 	}
