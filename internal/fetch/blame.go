@@ -33,6 +33,9 @@ func (c *call) throttled(failure *store.Error) {
 		q.throttled(c.began, failure)
 	}
 	c.postpone(failure, alone)
+	if alone && c.operation == opLogin { // all the session's values may be waiting for it
+		c.session.failed()
+	}
 }
 
 func (c *call) postpone(failure *store.Error, alone bool) {

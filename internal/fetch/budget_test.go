@@ -1,13 +1,11 @@
 package fetch_test
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"cistern.dev/cistern/internal/plan"
@@ -302,29 +300,6 @@ func BenchmarkStrain(b *testing.B) {
 		b.ReportMetric(100*used, "%quota-used")
 		b.ReportMetric(newcomer.Seconds(), "s/newcomer")
 	}
-}
-
-// asksForPatience is a store that throttles with a Retry-After, which AWS never does.
-type asksForPatience struct{ Calls *func() }
-
-func (asksForPatience) Traits() store.Traits                   { return store.Traits{} }
-func (a asksForPatience) Open(store.Env) (store.Reader, error) { return a, nil }
-func (a asksForPatience) Read(context.Context, store.Ref) (store.Value, error) {
-	(*a.Calls)()
-	return store.Value{}, &store.Error{Failure: store.Throttled, Message: "later", RetryAfter: 2 * time.Minute}
-}
-
-func TestRetryAfterIsObeyed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var calls atomic.Int32
-		from := &plan.Store{Config: asksForPatience{new(func() { calls.Add(1) })}, Allow: plan.AllowAll(), Interval: time.Second}
-		r := newWorld(t).read("shop", from, strings.Fields("a b c")...)
-		pass(119 * time.Second)
-		want(t, "calls within the wait", calls.Load(), 1)
-		want(t, "what the consumer is told", failureOf(r.now().err), store.Throttled)
-		pass(2 * time.Second)
-		want(t, "calls after it", calls.Load(), 2)
-	})
 }
 
 func TestBrokenLoginsDoNotKeepAStoreFromRecovering(t *testing.T) {

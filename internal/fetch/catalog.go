@@ -90,7 +90,8 @@ func (c *catalog) add(page store.Page) {
 	case c.token == "":
 		c.finish()
 	case c.pages >= maxPages:
-		c.refuse(store.Errorf(store.Invalid, "the listing has more than %d pages", maxPages))
+		it.rests = failuresToDown - 1 // those who wait hear of it now, and not after more such listings
+		c.refuse(store.Errorf(store.Invalid, "the listing has more than %d pages, so the store holds too many names to select from", maxPages))
 	case c.pages >= c.worthPages && !c.selected():
 		c.token = ""
 		it.leaveRound()

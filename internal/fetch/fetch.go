@@ -11,7 +11,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -71,55 +70,4 @@ func (f *Fetcher) Close() {
 	}
 	f.mu.Unlock()
 	f.running.Wait()
-}
-
-// An alarm runs a function under the Fetcher's lock, unless it is stopped or set
-// again first. Its timer is never due already, which under synctest can crash the
-// race detector.
-type alarm struct{ timer *time.Timer }
-
-func (a *alarm) set(f *Fetcher, after time.Duration, ring func()) {
-	a.stop()
-	var timer *time.Timer
-	timer = time.AfterFunc(max(after, time.Nanosecond), func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if a.timer == timer && f.ctx.Err() == nil {
-			a.timer = nil
-			ring()
-		}
-	})
-	a.timer = timer
-}
-
-func (a *alarm) stop() {
-	if a.timer != nil {
-		a.timer.Stop()
-		a.timer = nil
-	}
-}
-
-func (a *alarm) isSet() bool { return a.timer != nil }
-
-// A tally counts how many want each of a few settings.
-type tally[T comparable] []counted[T]
-
-type counted[T comparable] struct {
-	setting T
-	count   int
-}
-
-// add reports whether a setting came or went.
-func (t *tally[T]) add(setting T, delta int) bool {
-	for i := range *t {
-		if entry := &(*t)[i]; entry.setting == setting {
-			if entry.count += delta; entry.count > 0 {
-				return false
-			}
-			*t = append((*t)[:i], (*t)[i+1:]...)
-			return true
-		}
-	}
-	*t = append(*t, counted[T]{setting, delta})
-	return true
 }

@@ -89,7 +89,7 @@ func (s *session) trouble() *store.Error {
 	if err := s.outage.down(); err != nil {
 		return err
 	}
-	if !s.loggedIn && s.login.alone {
+	if !s.loggedIn && s.login.alone { // it is throttled, while other identities are answered
 		return s.login.failure
 	}
 	return s.quota.throttling.down()

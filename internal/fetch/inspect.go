@@ -67,32 +67,3 @@ func (c *Consumer) Uses() []Use {
 	}
 	return uses
 }
-
-// spend is the pacer's, and counts the call.
-func (b *budget) spend(now time.Time) time.Time {
-	b.used.count(now)
-	return b.pacer.spend(now)
-}
-
-// A meter counts calls by the second, for a minute.
-type meter [60]struct {
-	second int64
-	calls  int
-}
-
-func (m *meter) count(now time.Time) {
-	slot := &m[now.Second()]
-	if slot.second != now.Unix() {
-		slot.second, slot.calls = now.Unix(), 0
-	}
-	slot.calls++
-}
-
-func (m *meter) lastMinute(now time.Time) (calls int) {
-	for _, slot := range m {
-		if now.Unix()-slot.second < int64(len(m)) {
-			calls += slot.calls
-		}
-	}
-	return calls
-}

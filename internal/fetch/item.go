@@ -185,7 +185,7 @@ func (it *item) backOff() {
 	it.rests++
 	pause := backoff(time.Second, it.rests, shorter(it.interval(), longestRest))
 	if it.failure != nil {
-		pause = max(pause, it.failure.RetryAfter)
+		pause = max(pause, min(it.failure.RetryAfter, longestRetryAfter))
 	}
 	it.rest.set(it.session.fetcher, pause, func() {
 		it.schedule(refreshLane)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -22,7 +21,9 @@ import (
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/awsauth"
 	"cistern.dev/cistern/internal/store/awssecretsmanager"
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
+	"cistern.dev/cistern/test/simulator/site"
 )
 
 const (
@@ -39,7 +40,7 @@ type world struct {
 	*secretsmanager.Simulator
 	t       testing.TB
 	fetcher *fetch.Fetcher
-	network *pipes
+	site    *site.Site
 	readers sync.WaitGroup
 	stop    context.CancelFunc
 	ctx     context.Context
@@ -47,35 +48,6 @@ type world struct {
 	mu  sync.Mutex
 	log bytes.Buffer
 }
-
-// pipes is a listener in memory. Its deadlines set no timer that is due already,
-// which in a synctest bubble can crash the race detector.
-type pipes struct {
-	dialled chan net.Conn
-	closed  chan struct{}
-}
-
-func (p *pipes) dial(context.Context, string, string) (net.Conn, error) {
-	client, server := net.Pipe()
-	select {
-	case p.dialled <- server:
-		return client, nil
-	case <-p.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (p *pipes) Accept() (net.Conn, error) {
-	select {
-	case conn := <-p.dialled:
-		return conn, nil
-	case <-p.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (p *pipes) Close() error { close(p.closed); return nil }
-func (*pipes) Addr() net.Addr { return &net.TCPAddr{} }
 
 func simulate(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
@@ -90,16 +62,15 @@ func useSimulator(t testing.TB) {
 }
 
 func newWorld(t testing.TB) *world {
-	w := &world{Simulator: secretsmanager.New(), t: t, network: &pipes{make(chan net.Conn), make(chan struct{})}}
-	server := &http.Server{Handler: http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+	w := &world{Simulator: secretsmanager.New(), t: t}
+	w.site = site.InMemoryPlain(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		time.Sleep(latency)
 		w.ServeHTTP(response, request)
-	})}
-	go func() { _ = server.Serve(w.network) }()
+	}))
 	w.start()
 	t.Cleanup(func() {
 		w.halt()
-		_ = server.Close()
+		w.site.Close()
 		time.Sleep(2 * latency)
 	})
 	return w
@@ -109,7 +80,7 @@ func (w *world) start() {
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	w.fetcher = fetch.New(fetch.Config{
 		Log: slog.New(slog.NewTextHandler(w, nil)),
-		Env: store.Env{Dial: w.network.dial},
+		Env: store.Env{Dial: w.site.Dial},
 	})
 }
 
@@ -218,12 +189,7 @@ func (w *world) reader(namespace string, from *plan.Store, start state, ask ask)
 	return r
 }
 
-func (r *reader) wake() {
-	select {
-	case r.wakeUp <- struct{}{}:
-	default:
-	}
-}
+func (r *reader) wake() { wake.Signal(r.wakeUp) }
 
 func (r *reader) change(change func()) {
 	r.mu.Lock()

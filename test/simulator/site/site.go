@@ -46,9 +46,14 @@ func start(handler http.Handler, scheme string) (*Site, error) {
 }
 
 // InMemory serves handler to Dial alone, which testing/synctest can wait for.
-func InMemory(handler http.Handler) *Site {
+func InMemory(handler http.Handler) *Site { return inMemory(handler, "https") }
+
+// InMemoryPlain is InMemory without TLS.
+func InMemoryPlain(handler http.Handler) *Site { return inMemory(handler, "http") }
+
+func inMemory(handler http.Handler, scheme string) *Site {
 	listener := bufconn.Listen(1 << 18)
-	s := serve(handler, gentleListener{listener}, "https")
+	s := serve(handler, gentleListener{listener}, scheme)
 	s.dial = func(ctx context.Context) (net.Conn, error) { return gentle(listener.DialContext(ctx)) }
 	return s
 }
