@@ -1,14 +1,14 @@
 // Package volumes measures mounts with the real binary, a real API server, and a
 // stand-in for the kubelet.
 //
-//	go test ./bench/volumes -run '^$' -bench . -benchtime 5x
+//	go test ./bench/volumes -run '^$' -bench FullNode -benchtime 5x
+//	go test ./bench/volumes -run '^$' -bench Hub -benchtime 1x
 package volumes
 
 import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -30,10 +30,7 @@ func BenchmarkFullNode(b *testing.B) {
 	f.InstallCRDs()
 	f.Build()
 	shop := f.Namespace("shop")
-	var files []string
-	for i := range values {
-		files = append(files, fmt.Sprint("value-", i), strings.Repeat("x", 2<<10))
-	}
+	files := sourceFiles()
 	declare(f, shop, files)
 	hub := f.Launch(f.Cluster.Config, "--agent-addr=127.0.0.1:0") // not behind the counting proxy
 	f.Service.Add(hub.Address("agent-addr"))
