@@ -19,7 +19,7 @@ func inUTF16(order binary.AppendByteOrder, text string) string {
 	return string(saved)
 }
 
-func read(t *testing.T, text string) ([]manifest.Document, []manifest.Finding) {
+func read(t testing.TB, text string) ([]manifest.Document, []manifest.Finding) {
 	t.Helper()
 	documents, findings, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
 	if err != nil {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,8 +15,9 @@ import (
 
 const (
 	deepest = 100
-	// Aliases may make a file this many nodes longer than it has bytes.
-	aliasRoom = 100_000
+	// Aliases may make a file aliasNodes nodes longer than it has bytes, and may
+	// repeat aliasText bytes of its text.
+	aliasNodes, aliasText = 100_000, 16 << 20
 )
 
 // parse returns the documents of YAML or JSON, as far as they can be read. They
@@ -26,7 +28,7 @@ func parse(text string) (roots []*yaml.Node, _ *Finding) {
 	if !isJSON {
 		written, fault = parseYAML(text)
 	}
-	f := &flattener{room: len(text) + aliasRoom}
+	f := &flattener{nodes: len(text) + aliasNodes, text: aliasText}
 	for _, root := range written {
 		if root = f.flatten(root, 0); f.fault != nil {
 			return roots, f.fault
@@ -133,19 +135,28 @@ func nodeOf(token json.Token) *yaml.Node {
 
 // A flattener copies nodes, and keeps its first fault.
 type flattener struct {
-	room  int
+	// nodes and text are the room that is left.
+	nodes, text int
+	// alias is the outermost that is being copied, if any.
+	alias *yaml.Node
 	fault *Finding
 }
 
 func (f *flattener) flatten(node *yaml.Node, depth int) *yaml.Node {
-	switch f.room--; {
+	if f.nodes--; f.alias != nil && node.Kind == yaml.ScalarNode {
+		f.text -= len(node.Value)
+	}
+	switch {
 	case f.fault != nil:
 	case depth > deepest:
 		f.fault = faultAt(node.Line, "make it flatter", "it is nested more than %d deep", deepest)
-	case f.room < 0:
-		f.fault = faultAt(node.Line, "use fewer", "the file's aliases repeat too much of it")
+	case f.nodes < 0 || f.text < 0:
+		f.fault = faultAt(cmp.Or(f.alias, node).Line, "use fewer, or split the file", "the file's aliases repeat too much of it")
 	case node.Kind == yaml.AliasNode:
-		return f.flatten(node.Alias, depth+1)
+		outer := f.alias
+		f.alias = cmp.Or(outer, node)
+		node = f.flatten(node.Alias, depth)
+		f.alias = outer
 	case node.Kind != yaml.ScalarNode:
 		flat := &yaml.Node{Kind: node.Kind, Line: node.Line}
 		for _, child := range node.Content {

@@ -30,8 +30,8 @@ func readText(from io.Reader) (string, *Finding) {
 		}
 		content = []byte(string(utf16.Decode(units)))
 	}
+	text := strings.ReplaceAll(strings.ReplaceAll(string(content), "\r\n", "\n"), "\r", "\n")
 	// Files that were joined have a byte order mark each, and DOS ends one with Ctrl-Z.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))
 	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
 	text = strings.TrimSuffix(text, "\x1a")
 	number := 0

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,8 +16,8 @@ import (
 	"cistern.dev/cistern/internal/secret"
 )
 
-// TagsKey holds, in a file of values, the tags of each name.
-const TagsKey = "$tags"
+// tagsKey holds, in a file of values, the tags of each name.
+const tagsKey = "$tags"
 
 // Values is a file that stands in for stores.
 type Values struct {
@@ -76,14 +77,12 @@ func (v Values) addYAML(text string) *Finding {
 }
 
 func (v Values) add(key, node *yaml.Node) *Finding {
-	if key.Value == TagsKey {
+	if key.Value == tagsKey {
 		var tags map[string]map[string]string
 		if node.Decode(&tags) != nil {
-			return faultAt(key.Line, "write name: {tag: value} below it", "%s is no map of names to tags", TagsKey)
+			return faultAt(key.Line, "write name: {tag: value} below it", "%s is no map of names to tags", tagsKey)
 		}
-		for name, pairs := range tags {
-			v.Tags[name] = pairs
-		}
+		maps.Copy(v.Tags, tags)
 		return nil
 	}
 	if node.Kind != yaml.ScalarNode {
@@ -119,7 +118,8 @@ func scalar(node *yaml.Node) (string, *Finding) {
 func writeJSON(out *bytes.Buffer, node *yaml.Node) (fault *Finding) {
 	if node.Kind == yaml.ScalarNode {
 		text, fault := scalar(node)
-		if tag := node.ShortTag(); tag != "!!str" && tag != "!!binary" && json.Valid([]byte(text)) {
+		// To YAML, a number that no float holds is text.
+		if tag := node.ShortTag(); (node.Style == 0 || tag != "!!str" && tag != "!!binary") && json.Valid([]byte(text)) {
 			out.WriteString(text)
 		} else {
 			writeString(out, text)
