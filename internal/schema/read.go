@@ -31,12 +31,36 @@ type Reading struct {
 // Read judges a node.
 func (s *Schema) Read(node *yaml.Node) Reading {
 	var r Reading
-	r.Value = r.read(s, "", node)
+	r.Value = r.read(s, nil, node)
 	return r
 }
 
-func (r *Reading) fault(line int, field, cure, format string, args ...any) {
-	r.Faults = append(r.Faults, manifest.Finding{Line: line, Field: field, Cause: fmt.Sprintf(format, args...), Cure: cure})
+// A place is a field's path, and nil the root. It is spelt out only for a finding,
+// so that a long key does not cost its length again for all that is below it.
+type place struct {
+	parent *place
+	// step is a key, or an index in brackets.
+	step    string
+	isIndex bool
+}
+
+// longestStep is more than any key that the cluster takes.
+const longestStep = 320
+
+func (p *place) key(name string) *place { return &place{parent: p, step: name} }
+
+func (p *place) String() string {
+	switch {
+	case p == nil:
+		return ""
+	case p.isIndex || p.parent == nil:
+		return fmt.Sprintf("%s%.*s", p.parent, longestStep, p.step)
+	}
+	return fmt.Sprintf("%s.%.*s", p.parent, longestStep, p.step)
+}
+
+func (r *Reading) fault(line int, field *place, cure, format string, args ...any) {
+	r.Faults = append(r.Faults, manifest.Finding{Line: line, Field: field.String(), Cause: fmt.Sprintf(format, args...), Cure: cure})
 }
 
 // typeOf is the JSON type that kubectl gives a node. It goes by YAML 1.1, where no is false.
@@ -60,7 +84,7 @@ func inWords(jsonType string) string {
 	}[jsonType]
 }
 
-func (r *Reading) read(s *Schema, field string, node *yaml.Node) (value any) {
+func (r *Reading) read(s *Schema, field *place, node *yaml.Node) (value any) {
 	faults, written := len(r.Faults), typeOf(node)
 	switch wanted := cmp.Or(s.Type, written); {
 	case manifest.IsNull(node) && s.Type == "":
@@ -105,13 +129,9 @@ func cureOfType(wanted, written string) string {
 	return "check the indentation"
 }
 
-func (r *Reading) obey(s *Schema, field string, line int, value any) {
-	var allowed []string
-	for _, one := range s.Enum {
-		allowed = append(allowed, fmt.Sprint(one))
-	}
-	if word := fmt.Sprint(value); allowed != nil && !slices.Contains(allowed, word) {
-		r.fault(line, field, cmp.Or(spell.Hint(word, allowed), "use one of "+strings.Join(allowed, ", ")), "%.80q is not known", word)
+func (r *Reading) obey(s *Schema, field *place, line int, value any) {
+	if s.Enum != nil {
+		r.choose(s, field, line, fmt.Sprint(value))
 	}
 	for _, rule := range s.Rules {
 		if holds, err := evaluate(rule.Rule, value); err != nil {
@@ -122,10 +142,20 @@ func (r *Reading) obey(s *Schema, field string, line int, value any) {
 	}
 }
 
-func (r *Reading) text(s *Schema, field string, node *yaml.Node) string {
+func (r *Reading) choose(s *Schema, field *place, line int, word string) {
+	var allowed []string
+	for _, one := range s.Enum {
+		allowed = append(allowed, fmt.Sprint(one))
+	}
+	if !slices.Contains(allowed, word) {
+		r.fault(line, field, cmp.Or(spell.Hint(word, allowed), "use one of "+strings.Join(allowed, ", ")), "%.80q is not known", word)
+	}
+}
+
+func (r *Reading) text(s *Schema, field *place, node *yaml.Node) string {
 	if written := typeOf(node); written != "string" {
 		r.Unquoted = append(r.Unquoted, manifest.Finding{
-			Line: node.Line, Field: field, Cause: fmt.Sprintf("YAML makes a %s of it, and the cluster takes only text", written), Cure: "put it in quotes",
+			Line: node.Line, Field: field.String(), Cause: fmt.Sprintf("YAML makes a %s of it, and the cluster takes only text", written), Cure: "put it in quotes",
 		})
 	}
 	switch length := utf8.RuneCountInString(node.Value); {
@@ -145,7 +175,7 @@ func (r *Reading) text(s *Schema, field string, node *yaml.Node) string {
 	return node.Value
 }
 
-func (r *Reading) integer(s *Schema, field string, node *yaml.Node) int64 {
+func (r *Reading) integer(s *Schema, field *place, node *yaml.Node) int64 {
 	least, most := int64(-1<<53), int64(1<<53)
 	if s.Format == "int32" {
 		least, most = math.MinInt32, math.MaxInt32
@@ -165,11 +195,11 @@ func (r *Reading) integer(s *Schema, field string, node *yaml.Node) int64 {
 	return int64(number)
 }
 
-func (r *Reading) object(s *Schema, field string, node *yaml.Node) map[string]any {
+func (r *Reading) object(s *Schema, field *place, node *yaml.Node) map[string]any {
 	object, meant := map[string]any{}, map[string]bool{}
 	for key, child := range manifest.Members(node) {
 		name := key.Value
-		inner, path := cmp.Or(s.Properties[name], s.Additional), strings.TrimPrefix(field+"."+name, ".")
+		inner, path := cmp.Or(s.Properties[name], s.Additional), field.key(name)
 		if inner == nil && (s.Open || s.Type == "") {
 			inner = &Schema{}
 		}
@@ -182,16 +212,16 @@ func (r *Reading) object(s *Schema, field string, node *yaml.Node) map[string]an
 			object[name] = r.read(inner, path, child)
 		}
 		if s.Additional != nil && typeOf(key) == "boolean" && name != "true" && name != "false" {
-			r.Unquoted = append(r.Unquoted, manifest.Finding{Line: key.Line, Field: path, Cause: "YAML makes true or false of this key", Cure: "put it in quotes"})
+			r.Unquoted = append(r.Unquoted, manifest.Finding{Line: key.Line, Field: path.String(), Cause: "YAML makes true or false of this key", Cure: "put it in quotes"})
 		}
 	}
 	for _, name := range s.Required {
 		if _, present := object[name]; !present && !meant[name] {
-			r.fault(node.Line, strings.TrimPrefix(field+"."+name, "."), "set it", "it is missing")
+			r.fault(node.Line, field.key(name), "set it", "it is missing")
 		}
 	}
 	if s.MaxProperties > 0 && len(object) > s.MaxProperties {
-		r.fault(node.Line, field, "", "it has more than %d entries", s.MaxProperties)
+		r.fault(node.Line, field, "use fewer", "it has more than %d entries", s.MaxProperties)
 	}
 	return object
 }
@@ -206,10 +236,10 @@ func (s *Schema) cureOfUnknown(name string) string {
 	return "check its indentation, or remove it"
 }
 
-func (r *Reading) array(s *Schema, field string, node *yaml.Node) []any {
+func (r *Reading) array(s *Schema, field *place, node *yaml.Node) []any {
 	list, seen := []any{}, map[string]bool{}
 	for i, child := range node.Content {
-		path := fmt.Sprintf("%s[%d]", field, i)
+		path := &place{field, fmt.Sprintf("[%d]", i), true}
 		list = append(list, r.read(cmp.Or(s.Items, &Schema{}), path, child))
 		identity := child.Value
 		for _, key := range s.ListKeys {
@@ -224,7 +254,7 @@ func (r *Reading) array(s *Schema, field string, node *yaml.Node) []any {
 	case len(list) < s.MinItems:
 		r.fault(node.Line, field, "add one", "it has too few entries")
 	case len(list) > s.MaxItems && s.MaxItems > 0:
-		r.fault(node.Line, field, "", "it has more than %d entries", s.MaxItems)
+		r.fault(node.Line, field, "use fewer", "it has more than %d entries", s.MaxItems)
 	}
 	return list
 }

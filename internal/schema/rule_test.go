@@ -1,6 +1,9 @@
 package schema
 
 import (
+	"go/constant"
+	"go/token"
+	"go/types"
 	"maps"
 	"slices"
 	"testing"
@@ -37,4 +40,22 @@ func TestWhatTheParserLacksIsRefused(t *testing.T) {
 			t.Errorf("%q compiles", rule)
 		}
 	}
+}
+
+// Go and CEL agree on numbers, comparisons and logic, so Go's type checker is the reference.
+func FuzzRule(f *testing.F) {
+	tokens := []string{"(1 <= 2)", "(2 == 1)", "&&", "||", "!", "(", ")", "==", "!=", "<=", ">=", "1", "2"}
+	f.Add([]byte{0, 3, 1, 2, 1})
+	f.Add([]byte{4, 5, 11, 10, 12, 2, 0, 6, 7, 0})
+	f.Fuzz(func(t *testing.T, choices []byte) {
+		rule := ""
+		for _, choice := range choices[:min(len(choices), 40)] {
+			rule += tokens[int(choice)%len(tokens)] + " "
+		}
+		got, err := compile(rule)
+		want, invalid := types.Eval(token.NewFileSet(), nil, token.NoPos, rule)
+		if invalid == nil && want.Value.Kind() == constant.Bool && (err != nil || got(nil) != constant.BoolVal(want.Value)) {
+			t.Errorf("%s is not %v: %v", rule, want.Value, err)
+		}
+	})
 }
