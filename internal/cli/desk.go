@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"time"
+
 	"cistern.dev/cistern/internal/inquiry"
 )
 
@@ -11,7 +13,7 @@ func (c *controller) openDesk() {
 		self.Kinds = append(self.Kinds, kind.Name)
 	}
 	desk := &inquiry.Desk{
-		Client: c.client, Discovery: c.engine.Discovery(), Namespaces: c.namespaces, Answer: c.engine.Answer, Log: c.log,
+		Client: c.client, Discovery: c.engine.Discovery(), Namespaces: c.namespaces, Answer: c.engine.Answer, Linger: time.Minute, Log: c.log,
 		Replica: func() inquiry.Replica {
 			now := self
 			now.Peers = c.member.Replicas()

@@ -52,7 +52,12 @@ func (a Asker) Ask(ctx context.Context, namespace string, question Question) ([]
 	for pause := 10 * time.Millisecond; wake.Sleep(ctx, pause); pause = min(2*pause, 250*time.Millisecond) {
 		asked := time.Since(began)
 		next, err := inquiries.Get(ctx, kube.NameOf(latest))
-		if err != nil {
+		switch {
+		case apierrors.IsNotFound(err) && len(answers) > 0: // more patience than a Desk's Linger
+			return answers, nil
+		case apierrors.IsNotFound(err):
+			return nil, errors.New("no controller answered, and the Inquiry has been deleted")
+		case err != nil:
 			return nil, explain(namespace, err)
 		}
 		if next.ResourceVersion != latest.ResourceVersion {

@@ -30,8 +30,6 @@ const (
 	questionBurst, questionEvery = 30, 500 * time.Millisecond
 	refreshBurst, refreshEvery   = 10, 10 * time.Second
 
-	// abandonedAfter is when an answered Inquiry that its asker has left is deleted.
-	abandonedAfter = time.Minute
 	// interimEvery is how often an answer that is not done is written, if it differs.
 	interimEvery = time.Second
 )
@@ -46,6 +44,9 @@ type Desk struct {
 	// Answer is about a namespace, or all of them for "". It may tell of its
 	// progress meanwhile, and returns soon after ctx ends.
 	Answer func(ctx context.Context, namespace string, question Question, interim func(Answer)) Answer
+	// Linger is how long an Inquiry that nobody works on must stay as it is, before
+	// it is taken to be abandoned.
+	Linger time.Duration
 	Log    *slog.Logger
 
 	mu       sync.Mutex
@@ -105,18 +106,24 @@ func (d *Desk) serve(ctx context.Context, inquiry *object) {
 	if inquiry.Status[d.Replica().id()] == nil { // else this replica has restarted since
 		d.answer(ctx, inquiry)
 	}
-	// Another replica may still follow a refresh, or may have ended while it did.
-	for began := time.Now(); wake.Sleep(ctx, abandonedAfter); {
-		latest, err := resourceOf(d.Client).Get(ctx, kube.NameOf(inquiry))
-		if err == nil && latest.UID == inquiry.UID && (latest.isOver() || time.Since(began) > LongestWait) {
-			_ = resourceOf(d.Client).Delete(ctx, latest) // the watch ends ctx once it is gone
-		}
-	}
+	d.sweep(ctx, inquiry)
 }
 
-// isOver reports whether no replica is still at work on it.
-func (o *object) isOver() bool {
-	return !slices.ContainsFunc(o.answers(), func(answer Answer) bool { return !answer.Done })
+// sweep deletes an Inquiry that its asker has left. The watch ends ctx once it is gone.
+func (d *Desk) sweep(ctx context.Context, inquiry *object) {
+	var seen map[string][]byte
+	for began := time.Now(); wake.Sleep(ctx, d.Linger); {
+		latest, err := resourceOf(d.Client).Get(ctx, kube.NameOf(inquiry))
+		if err != nil || latest.UID != inquiry.UID {
+			continue
+		}
+		// The asker may have yet to read an answer that is new. A replica that ended
+		// while it followed a refresh is never done.
+		if maps.EqualFunc(seen, latest.Status, bytes.Equal) && latest.isOver() || time.Since(began) > LongestWait+longestWork {
+			_ = resourceOf(d.Client).Delete(ctx, latest) // it is tried again
+		}
+		seen = latest.Status
+	}
 }
 
 func (r Replica) id() string { return r.Namespace + "." + r.Name }
@@ -164,7 +171,7 @@ func (d *Desk) answer(ctx context.Context, inquiry *object) {
 
 // admit returns why a question is not answered, or "".
 func (d *Desk) admit(namespace string, question Question) string {
-	if question.Topic != Status && question.Topic != Explain && question.Topic != Refresh {
+	if !slices.Contains([]Topic{Status, Explain, Refresh}, question.Topic) {
 		return "the controller does not know this question; use a command of its version"
 	}
 	d.mu.Lock()
@@ -188,10 +195,7 @@ func (d *Desk) admit(namespace string, question Question) string {
 // post writes an answer unless it is the one posted before, and returns it packed.
 func (d *Desk) post(ctx context.Context, inquiry *object, answer Answer, posted []byte) []byte {
 	answer.Replica = d.Replica()
-	packed := pack(answer)
-	if len(packed) > room/answer.Replica.Peers {
-		packed = pack(Answer{Replica: answer.Replica, Done: true, Refusal: "the answer is too large; ask about one namespace, or fewer objects"})
-	}
+	packed := fit(answer)
 	if bytes.Equal(packed, posted) {
 		return posted
 	}

@@ -88,13 +88,11 @@ type Problem struct {
 // ProblemOf returns nil for nil.
 func ProblemOf(err error) *Problem { return (*Problem)(plan.AsProblem(err)) }
 
-// Message gives "field: cause; cure".
-func (p *Problem) Message() string { return (*plan.Problem)(p).Error() }
-
 // An Answer is one replica's, about its share. It never holds a value.
 type Answer struct {
 	Replica Replica `json:"replica"`
-	// Done is false while a later answer will replace this one.
+	// Done is false while a later answer will replace this one. It comes before all
+	// that may be long.
 	Done bool `json:"done"`
 	// Refusal is why there is nothing else.
 	Refusal string `json:"refusal,omitempty"`
@@ -121,6 +119,9 @@ type Replica struct {
 	// Restarts says that it restarts workloads.
 	Restarts bool `json:"restarts"`
 }
+
+// String gives "namespace/name".
+func (r Replica) String() string { return r.Namespace + "/" + r.Name }
 
 // A Phase is how far an object has come.
 type Phase string

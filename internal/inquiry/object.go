@@ -22,6 +22,8 @@ const (
 	room = 768 << 10
 	// longestAnswer bounds what one may unpack to.
 	longestAnswer = 256 << 20
+	// longestHead is more than an answer takes up to its Done.
+	longestHead = 16 << 10
 )
 
 // An object is an Inquiry.
@@ -50,8 +52,21 @@ func (o *object) answers() (answers []Answer) {
 	return answers
 }
 
+// isOver reports whether no replica is still at work on it.
+func (o *object) isOver() bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(o.Status)), isInterim)
+}
+
 func resourceOf(client *kube.Client) kube.Resource[*object] {
 	return kube.ResourceOf[*object](client, schema.GroupVersion{Group: group, Version: version}, plural)
+}
+
+// fit packs an answer, or a refusal if it takes more than its replica's part of the room.
+func fit(answer Answer) []byte {
+	if packed := pack(answer); len(packed) <= room/answer.Replica.Peers {
+		return packed
+	}
+	return pack(Answer{Replica: answer.Replica, Done: true, Refusal: "the answer is too large; ask about one namespace, or fewer objects"})
 }
 
 // pack makes an answer about tens of thousands of objects fit into one.
@@ -69,4 +84,22 @@ func unpack(packed []byte) (answer Answer, err error) {
 		err = json.NewDecoder(io.LimitReader(unpacker, longestAnswer)).Decode(&answer)
 	}
 	return answer, err
+}
+
+// isInterim unpacks no more than it must: whoever may write an Inquiry's status
+// could otherwise fill the controller's memory.
+func isInterim(packed []byte) bool {
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return false
+	}
+	head := json.NewDecoder(io.LimitReader(unpacker, longestHead))
+	for _, err = head.Token(); err == nil && head.More(); {
+		var value json.RawMessage
+		name, _ := head.Token() // Decode then fails too
+		if err = head.Decode(&value); name == "done" {
+			return string(value) == "false"
+		}
+	}
+	return false
 }
