@@ -209,12 +209,11 @@ func (j *job) validate() {
 	}
 	for _, object := range objects {
 		name := object.GetObjectKind().GroupVersionKind().Kind
-		kind := j.Kinds[slices.IndexFunc(j.Kinds, func(kind *preview.Kind) bool { return kind.Name == name })]
 		var document yaml.Node
 		encoded, _ := json.Marshal(object) // API types always encode
 		if err := yaml.Unmarshal(encoded, &document); err != nil {
 			j.refuse("spec", keep, "it has a character that YAML cannot hold")
-		} else if faults := kind.Schema().Read(document.Content[0]).Faults; faults != nil {
+		} else if faults := preview.KindNamed(j.Kinds, name).Schema().Read(document.Content[0]).Faults; faults != nil {
 			j.refuse("spec", keep, "the %s would be refused at %s", name, faults[0].Message())
 		}
 	}

@@ -25,7 +25,7 @@ import (
 	"cistern.dev/cistern/internal/store/vault"
 )
 
-func kindsOf(t *testing.T, family string, definitions fs.FS, shapes map[string]reflect.Type, served []frontend.Kind) (kinds []*preview.Kind) {
+func kindsOf(t testing.TB, family string, definitions fs.FS, shapes map[string]reflect.Type, served []frontend.Kind) (kinds []*preview.Kind) {
 	schemas, err := schema.Load(definitions, shapes)
 	if err != nil {
 		t.Fatal(err)

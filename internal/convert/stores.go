@@ -174,8 +174,7 @@ func storeEntry(kinds []*preview.Kind, entry *preview.Entry, store inquiry.Ref) 
 		return entry
 	}
 	item, _ := entry.Facts.Find(store.Kind, kube.Name{Namespace: store.Namespace, Name: store.Name})
-	kind := kinds[slices.IndexFunc(kinds, func(kind *preview.Kind) bool { return kind.Name == store.Kind })]
-	return &preview.Entry{Kind: kind, Object: item.Object, Facts: entry.Facts}
+	return &preview.Entry{Kind: preview.KindNamed(kinds, store.Kind), Object: item.Object, Facts: entry.Facts}
 }
 
 func perConsumer(kinds []*preview.Kind, entry *preview.Entry, store inquiry.Ref) bool {

@@ -3,19 +3,13 @@ package preview
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"cistern.dev/cistern/internal/access"
 	"cistern.dev/cistern/internal/inquiry"
 	"cistern.dev/cistern/internal/manifest"
 	"cistern.dev/cistern/internal/plan"
-	"cistern.dev/cistern/internal/render"
-	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/spell"
 )
 
@@ -110,22 +104,6 @@ func (c *checker) misspelt(unknown inquiry.Ref) *plan.Problem {
 	return problem
 }
 
-// Copy returns the object that a plan's Copies ask for in a namespace.
-func (e *Entry) Copy(kinds []*Kind, copies *plan.Copies, namespace string) *Entry {
-	object := *e.Object
-	object.Kind, object.Namespace, object.Name, object.Spec = copies.Kind, namespace, copies.Name, copies.Spec
-	object.Labels, object.Annotations = copies.Labels, copies.Annotations
-	kind := kinds[slices.IndexFunc(kinds, func(kind *Kind) bool { return kind.Name == copies.Kind })]
-	return &Entry{Kind: kind, Object: &object, Facts: e.Facts}
-}
-
-// InCopies moves a Problem of a Copy to where the copied spec is written.
-func InCopies(problem *plan.Problem) *plan.Problem {
-	moved := *problem
-	moved.Field = "spec.externalSecretSpec" + strings.TrimPrefix(problem.Field, "spec")
-	return &moved
-}
-
 func (c *checker) checkCopies(entry *Entry, copies *plan.Copies) {
 	if wanted, err := new(Snapshot).Plan(entry.Copy(c.files.kinds, copies, "default")); err == nil {
 		errors, warnings := Rehearse(wanted)
@@ -152,63 +130,4 @@ func (c *checker) checkContent(entry *Entry, wanted plan.Plan, snapshot *Snapsho
 		}
 		c.note(entry, plan.AsProblem(plan.At(source.Field, err)), false)
 	}
-}
-
-// Grant applies a store's own rules, and none of the operator's.
-func (s *Snapshot) Grant(from *plan.Store, namespace string) (*access.Grant, error) {
-	trusted := *from
-	trusted.Tenant = false
-	return access.Policy{}.Grant(&trusted, namespace, func(selector labels.Selector) (bool, error) { return s.NamespaceMatches(namespace, selector) })
-}
-
-// Rehearse compiles a plan's templates. Where it spells all its keys out, they are
-// run too, on values that are made up.
-func Rehearse(wanted plan.Plan) (errors, warnings []*plan.Problem) {
-	content := wanted.Content
-	fails := func(err error) bool {
-		if err != nil {
-			errors = append(errors, plan.AsProblem(err))
-		}
-		return err != nil
-	}
-	madeUp := secret.New("x")
-	var sources []plan.Source
-	keys, closed := map[string]secret.Value{}, true
-	for _, source := range content.Sources {
-		fails(render.Check(&plan.Content{Sources: []plan.Source{source}}))
-		if closed = closed && source.Key != ""; source.Key != "" {
-			made := plan.Source{Field: source.Field, Key: source.Key, Compute: func() (secret.Value, error) { return madeUp, nil }}
-			_, err := render.Render(&plan.Content{Sources: []plan.Source{made}, OnlyTemplates: content.OnlyTemplates}, nil)
-			sources, keys[source.Key] = append(sources, made), madeUp
-			fails(err)
-		}
-	}
-	names := slices.Collect(maps.Keys(keys))
-	if content.OnlyTemplates {
-		clear(keys)
-	}
-	for _, template := range content.Templates {
-		empty := plan.Template{Field: template.Field, Key: cmp.Or(template.Key, "key"), Target: template.Target}
-		_, illegal := render.Render(&plan.Content{Templates: []plan.Template{empty}}, nil)
-		keys[template.Key] = madeUp
-		one := &plan.Content{Templates: []plan.Template{template}, OnlyTemplates: true}
-		if fails(illegal) || fails(render.Check(one)) || !closed {
-			continue
-		}
-		one.Sources = sources
-		if _, err := render.Render(one, nil); err != nil && render.MissingKey(plan.AsProblem(err)) != "" {
-			// Without a near name, the key may be one within a value.
-			problem := plan.AsProblem(err)
-			if hint := spell.Hint(render.MissingKey(problem), names); hint != "" {
-				fails(problem.Curef("%s", hint))
-			} else {
-				warnings = append(warnings, problem.Curef("add a source for it, unless it is within a value"))
-			}
-		}
-	}
-	if wanted.Volume != nil && closed && errors == nil {
-		_, err := wanted.Volume.Lay(plan.Files{Data: keys}, nil)
-		fails(err)
-	}
-	return errors, warnings
 }

@@ -14,15 +14,18 @@ import (
 type Local manifest.Values
 
 // Swap puts the file in place of every store.
-func (l Local) Swap(store.Config) (store.Config, error) { return l, nil }
+func (l Local) Swap(store.Config) (store.Config, error) {
+	return localConfig(func() Local { return l }), nil
+}
 
-// Traits implements [store.Config].
-func (Local) Traits() store.Traits {
+// A localConfig hides the values, since a Config is digested whole for each object.
+type localConfig func() Local
+
+func (localConfig) Traits() store.Traits {
 	return store.Traits{Backend: "file", Quota: "file", Rate: 1e6, ListsTags: true}
 }
 
-// Open implements [store.Config].
-func (l Local) Open(store.Env) (store.Reader, error) { return l, nil }
+func (c localConfig) Open(store.Env) (store.Reader, error) { return c(), nil }
 
 // Read implements [store.Reader].
 func (l Local) Read(_ context.Context, ref store.Ref) (store.Value, error) {
@@ -58,7 +61,10 @@ func (l Local) List(context.Context, string, string) (page store.Page, _ error) 
 
 func (l Local) isVersion(name string) bool {
 	for i, c := range name {
-		if _, found := l.Data[name[:i]]; c == '@' && found {
+		if c != '@' {
+			continue
+		}
+		if _, found := l.Data[name[:i]]; found {
 			return true
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/secret"
@@ -88,18 +90,38 @@ func ownVault(c vault.Config) (store.Config, error) {
 
 func (o Own) ownCluster(c kubernetes.Config) (store.Config, error) {
 	user, err := o.Cluster()
-	var header capture
+	var flat []byte
 	if err == nil {
-		user = rest.CopyConfig(user)
-		err = cmp.Or(rest.LoadTLSFiles(user), header.sign(user))
+		flat, err = flatten(rest.CopyConfig(user))
 	}
 	if err != nil {
 		return nil, plan.Problemf(plan.MissingReference, "", "a Kubernetes store is read from your context: %v", err)
 	}
-	return kubernetes.Config{
-		Namespace: c.Namespace, Annotations: c.Annotations, Server: user.Host, CA: user.CAData,
-		Token: secret.New(strings.TrimPrefix(string(header), "Bearer ")), ClientCertificate: secret.New(user.CertData), ClientKey: secret.New(user.KeyData),
-	}, nil
+	return kubernetes.Config{Namespace: c.Namespace, Annotations: c.Annotations, Kubeconfig: secret.New(flat)}, nil
+}
+
+// flatten gives a context as a kubeconfig that names no file and no program.
+func flatten(user *rest.Config) ([]byte, error) {
+	var header capture
+	if err := cmp.Or(rest.LoadTLSFiles(user), header.sign(user)); err != nil {
+		return nil, err
+	}
+	cluster := &clientcmdapi.Cluster{Server: user.Host, CertificateAuthorityData: user.CAData, TLSServerName: user.ServerName, InsecureSkipTLSVerify: user.Insecure}
+	if user.Proxy != nil {
+		if proxy, _ := user.Proxy(&http.Request{}); proxy != nil { // a kubeconfig's is the same for any request
+			cluster.ProxyURL = proxy.String()
+		}
+	}
+	as := user.Impersonate
+	return clientcmd.Write(clientcmdapi.Config{
+		CurrentContext: "own",
+		Contexts:       map[string]*clientcmdapi.Context{"own": {Cluster: "own", AuthInfo: "own"}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"own": cluster},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{"own": {
+			Token: strings.TrimPrefix(string(header), "Bearer "), ClientCertificateData: user.CertData, ClientKeyData: user.KeyData,
+			Impersonate: as.UserName, ImpersonateUID: as.UID, ImpersonateGroups: as.Groups, ImpersonateUserExtra: as.Extra,
+		}},
+	})
 }
 
 // A capture gets the token of a context, which may be a plugin's, from a request

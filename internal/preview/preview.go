@@ -3,6 +3,7 @@
 package preview
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"strings"
@@ -28,6 +29,16 @@ type Kind struct {
 
 // IsStore tells the kinds that are read from, from those that read.
 func (k *Kind) IsStore() bool { return strings.HasSuffix(k.Name, "Store") }
+
+// KindNamed returns nil for a name that none of the kinds has.
+func KindNamed(kinds []*Kind, name string) *Kind {
+	for _, kind := range kinds {
+		if kind.Name == name {
+			return kind
+		}
+	}
+	return nil
+}
 
 // An Entry is an object of such a kind.
 type Entry struct {
@@ -85,10 +96,7 @@ func MountsOf(pod corev1.PodSpec, kind *Kind, name string) (mounts []frontend.Mo
 		if volume.CSI == nil || kind.PlanMount == nil || volume.CSI.VolumeAttributes[kind.Mounting.Attribute] != name {
 			continue
 		}
-		mount := frontend.Mount{ServiceAccount: "default"}
-		if pod.ServiceAccountName != "" {
-			mount.ServiceAccount = pod.ServiceAccountName
-		}
+		mount := frontend.Mount{ServiceAccount: cmp.Or(pod.ServiceAccountName, "default")}
 		if credentials := volume.CSI.NodePublishSecretRef; credentials != nil {
 			mount.Credentials = credentials.Name
 		}

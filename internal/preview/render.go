@@ -18,6 +18,7 @@ import (
 	"cistern.dev/cistern/internal/render"
 	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/internal/wake"
 )
 
 // A Renderer makes objects' files as the controller would, and delivers nothing.
@@ -69,6 +70,7 @@ func (r Renderer) Render(ctx context.Context, entry *Entry) (Rendering, error) {
 		return rendering, err
 	}
 	v := &values{Renderer: r, snapshot: snapshot, entry: entry, grants: map[*plan.Store]*access.Grant{}}
+	v.looksUp = wanted.Content != nil && slices.ContainsFunc(wanted.Content.Sources, func(source plan.Source) bool { return source.Lookup != nil })
 	files, layout, err := v.await(ctx, wanted)
 	if err != nil {
 		return rendering, v.hinted(wanted, err)
@@ -116,17 +118,14 @@ type values struct {
 	entry    *Entry
 	reader   *fetch.Consumer
 	grants   map[*plan.Store]*access.Grant
+	// looksUp says that a template may make a name of a value, so that none may be quoted.
+	looksUp bool
 }
 
 // await renders until no value is pending. They stay cached for the next object.
 func (v *values) await(ctx context.Context, wanted plan.Plan) (files plan.Files, layout plan.Layout, err error) {
 	woken := make(chan struct{}, 1)
-	v.reader = v.Fetcher.Consumer(v.entry.Object.Namespace, func() {
-		select {
-		case woken <- struct{}{}:
-		default:
-		}
-	})
+	v.reader = v.Fetcher.Consumer(v.entry.Object.Namespace, func() { wake.Signal(woken) })
 	for {
 		v.reader.Begin(time.Time{})
 		if err = nil; wanted.Content != nil {
@@ -181,7 +180,11 @@ func (v *values) Read(from *plan.Store, ref store.Ref) (store.Value, error) {
 	if err != nil {
 		return store.Value{}, err
 	}
-	return v.reader.Read(grant, ref)
+	value, err := v.reader.Read(grant, ref)
+	if v.looksUp && !v.NeedsStores && err != nil && plan.AsProblem(err).Reason == plan.ValueNotFound {
+		err = store.Errorf(store.NotFound, "the file of values does not have it")
+	}
+	return value, err
 }
 
 func (v *values) Select(from *plan.Store, selection plan.Selection) ([]string, error) {
@@ -221,30 +224,4 @@ func (r Rendering) Print(screen display.Screen) {
 		}
 	}
 	screen.Table([]string{"AS", "NAME", "BYTES", "VALUE"}, rows)
-}
-
-// Consumers returns the entries that have files to render. An object that keeps
-// copies gives those, or one for any namespace if none of its own is known.
-func (f *Files) Consumers() (consumers []*Entry) {
-	for _, entry := range f.Entries {
-		if entry.Kind.IsStore() {
-			continue
-		}
-		var wanted plan.Plan
-		if entry.Kind.Cluster {
-			wanted, _ = new(Snapshot).Plan(entry) // Render tells why not
-		}
-		if wanted.Copies == nil {
-			consumers = append(consumers, entry)
-			continue
-		}
-		for _, namespace := range wanted.Copies.Namespaces {
-			consumers = append(consumers, entry.Copy(f.kinds, wanted.Copies, namespace))
-		}
-		if len(wanted.Copies.Namespaces) == 0 {
-			copied := entry.Copy(f.kinds, wanted.Copies, cmp.Or(f.namespace, "default"))
-			copied.Unplaced, consumers = f.namespace == "", append(consumers, copied)
-		}
-	}
-	return consumers
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"cistern.dev/cistern/internal/access"
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/inquiry"
 	"cistern.dev/cistern/internal/kube"
@@ -193,6 +194,13 @@ func (s *Snapshot) Namespaces(selector labels.Selector) ([]string, error) {
 
 // Now is the time of day.
 func (*Snapshot) Now() time.Time { return time.Now() }
+
+// Grant applies a store's own rules, and none of the operator's.
+func (s *Snapshot) Grant(from *plan.Store, namespace string) (*access.Grant, error) {
+	trusted := *from
+	trusted.Tenant = false
+	return access.Policy{}.Grant(&trusted, namespace, func(selector labels.Selector) (bool, error) { return s.NamespaceMatches(namespace, selector) })
+}
 
 // Refusal returns the Problem of a translation, or nil. One that waits for a
 // sealing key, or is another controller's, has none.

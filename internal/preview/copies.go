@@ -1,0 +1,49 @@
+package preview
+
+import (
+	"cmp"
+	"strings"
+
+	"cistern.dev/cistern/internal/plan"
+)
+
+// Copy returns the object that a plan's Copies ask for in a namespace.
+func (e *Entry) Copy(kinds []*Kind, copies *plan.Copies, namespace string) *Entry {
+	object := *e.Object
+	object.Kind, object.Namespace, object.Name, object.Spec = copies.Kind, namespace, copies.Name, copies.Spec
+	object.Labels, object.Annotations = copies.Labels, copies.Annotations
+	return &Entry{Kind: KindNamed(kinds, copies.Kind), Object: &object, Facts: e.Facts}
+}
+
+// InCopies moves a Problem of a Copy to where the copied spec is written.
+func InCopies(problem *plan.Problem) *plan.Problem {
+	moved := *problem
+	moved.Field = "spec.externalSecretSpec" + strings.TrimPrefix(problem.Field, "spec")
+	return &moved
+}
+
+// Consumers returns the entries that have files to render. An object that keeps
+// copies gives those, or one for any namespace if none of its own is known.
+func (f *Files) Consumers() (consumers []*Entry) {
+	for _, entry := range f.Entries {
+		if entry.Kind.IsStore() {
+			continue
+		}
+		var wanted plan.Plan
+		if entry.Kind.Cluster {
+			wanted, _ = new(Snapshot).Plan(entry) // Render tells why not
+		}
+		if wanted.Copies == nil {
+			consumers = append(consumers, entry)
+			continue
+		}
+		for _, namespace := range wanted.Copies.Namespaces {
+			consumers = append(consumers, entry.Copy(f.kinds, wanted.Copies, namespace))
+		}
+		if len(wanted.Copies.Namespaces) == 0 {
+			copied := entry.Copy(f.kinds, wanted.Copies, cmp.Or(f.namespace, "default"))
+			copied.Unplaced, consumers = f.namespace == "", append(consumers, copied)
+		}
+	}
+	return consumers
+}
