@@ -90,8 +90,7 @@ func (c *Cluster) askIn(ctx context.Context, question inquiry.Question, namespac
 		return nil, failures[0]
 	}
 	if len(failures) > 0 {
-		c.partial = true
-		c.note("The controller could not be asked about %s: %v.", display.Count(len(failures), "namespace"), failures[0])
+		c.lacks("The controller could not be asked about %s: %v.", display.Count(len(failures), "namespace"), failures[0])
 	}
 	return all, nil
 }
@@ -110,12 +109,15 @@ func (c *Cluster) sift(answers []inquiry.Answer, err error) ([]inquiry.Answer, e
 		return nil, err
 	}
 	if missing > 0 {
-		c.note("The share of %s is missing: %v.", display.Count(missing, "replica"), cmp.Or(err, errors.New("no answer came in time")))
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.partial = true
+		c.lacks("The share of %s is missing: %v.", display.Count(missing, "replica"), cmp.Or(err, errors.New("no answer came in time")))
 	}
 	return answers, nil
+}
+
+// lacks is note for an answer that is missing.
+func (c *Cluster) lacks(format string, args ...any) {
+	c.note(format, args...)
+	c.partial.Store(true)
 }
 
 // learn is ask for a command that can do without the controller.
@@ -142,7 +144,7 @@ func storesOf(answers []inquiry.Answer) map[inquiry.Ref]inquiry.Store {
 	stores, counted := map[inquiry.Ref]inquiry.Store{}, map[share]bool{}
 	for _, answer := range answers {
 		for _, part := range answer.Stores {
-			id := share{answer.Replica.Namespace + "/" + answer.Replica.Name, part.Ref}
+			id := share{answer.Replica.String(), part.Ref}
 			if counted[id] {
 				part.Budget = inquiry.Budget{}
 			}

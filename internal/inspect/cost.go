@@ -100,9 +100,7 @@ func (c *cost) addMounts(sources []plan.Source, times int) {
 }
 
 func (c *cost) identity(from *plan.Store) *polled {
-	trusted := *from
-	trusted.Tenant = false
-	grant, _ := access.Policy{}.Grant(&trusted, "", nil) // nothing is refused to the operator's own
+	grant, _ := new(preview.Snapshot).Grant(from, "") // nothing is refused to no namespace
 	if c.identities[grant.Identity()] == nil {
 		c.identities[grant.Identity()] = &polled{traits: grant.Traits(), intervals: map[poll]time.Duration{}}
 	}

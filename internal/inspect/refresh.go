@@ -54,7 +54,7 @@ func (c *Cluster) Refresh(ctx context.Context, question inquiry.Question, interi
 		return nil, fmt.Errorf("only the controller can refresh, and it could not be asked: %w", err)
 	}
 	refreshed := refreshedOf(answers, question)
-	refreshed.Notes, refreshed.partial = c.Notes(), c.partial
+	refreshed.Notes, refreshed.partial = c.Notes(), c.partial.Load()
 	return refreshed, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,16 +53,17 @@ func stateOf(entry *preview.Entry) inquiry.State {
 	return state
 }
 
-var fieldPrefix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^((?:spec|metadata)\S*): `) })
+// quotedName matches a name in a message, which may have any character.
+const quotedName = `"(?:[^"\\]|\\.)*"`
+
+var messageParts = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^(?:((?:spec|metadata)\S*): )?((?:` + quotedName + `|.)*?)(?:; (.*))?$`)
+})
 
 // problemOf takes "field: cause; cure" apart again.
 func problemOf(condition metav1.Condition) *inquiry.Problem {
-	problem := &inquiry.Problem{Reason: plan.Reason(cmp.Or(condition.Reason, "NotReady")), Cause: condition.Message}
-	if field := fieldPrefix().FindStringSubmatch(problem.Cause); field != nil {
-		problem.Field, problem.Cause = field[1], problem.Cause[len(field[0]):]
-	}
-	problem.Cause, problem.Cure, _ = strings.Cut(problem.Cause, "; ")
-	return problem
+	parts := messageParts().FindStringSubmatch(condition.Message) // any text matches
+	return &inquiry.Problem{Reason: plan.Reason(cmp.Or(condition.Reason, "NotReady")), Field: parts[1], Cause: parts[2], Cure: parts[3]}
 }
 
 // graver is for an object that several renderings or installations tell of.

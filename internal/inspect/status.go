@@ -141,7 +141,7 @@ func statesOf(answers []inquiry.Answer) map[inquiry.Ref]inquiry.State {
 func replicasOf(answers []inquiry.Answer) []Replica {
 	replicas := map[string]Replica{}
 	for _, answer := range answers {
-		id := answer.Replica.Namespace + "/" + answer.Replica.Name
+		id := answer.Replica.String()
 		replicas[id] = Replica{answer.Replica, replicas[id].Objects + answer.Objects}
 	}
 	inOrder := []Replica{}
@@ -241,7 +241,7 @@ func (s *Status) printReplicas(screen display.Screen) {
 	var rows [][]display.Text
 	for _, replica := range s.Replicas {
 		rows = append(rows, []display.Text{
-			display.Plain("%s/%s", replica.Namespace, replica.Name), display.Plain("%d", replica.Objects),
+			display.Plain("%s", replica), display.Plain("%d", replica.Objects),
 			display.Plain("%.0f%%", 100*float64(replica.Objects)/float64(max(1, total))), display.Plain("%s", replica.Version),
 		})
 	}
