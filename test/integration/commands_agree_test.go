@@ -17,18 +17,24 @@ import (
 	"cistern.dev/cistern/test/rig"
 )
 
-// inProcess runs a command that needs no cluster.
-func inProcess(stdin string, args ...string) (stdout string, err error) {
+// inProcess runs a command that takes nothing from its environment. Its error has all that it printed.
+func inProcess(stdin string, args ...string) (stdout string, _ error) {
+	stdout, stderr, err := inProcessWhole(stdin, args...)
+	if err != nil {
+		err = fmt.Errorf("%w: %s%s", err, stdout, stderr)
+	}
+	return stdout, err
+}
+
+func inProcessWhole(stdin string, args ...string) (stdout, stderr string, err error) {
 	var out, said bytes.Buffer
 	command := cli.Root()
 	command.SetIn(strings.NewReader(stdin))
 	command.SetOut(&out)
 	command.SetErr(&said)
 	command.SetArgs(args)
-	if err = command.Execute(); err != nil {
-		err = fmt.Errorf("%w: %s%s", err, &out, &said)
-	}
-	return out.String(), err
+	err = command.Execute()
+	return out.String(), said.String(), err
 }
 
 func TestCheckAgreesWithTheAPIServer(t *testing.T) {

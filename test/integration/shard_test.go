@@ -20,9 +20,9 @@ import (
 	"k8s.io/client-go/tools/watch"
 
 	"cistern.dev/cistern/internal/sealing/sealingtest"
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/test/rig"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
-	"cistern.dev/cistern/internal/wake"
 )
 
 // A shardHistory follows Secrets whose key "n" counts up, and fails the test if
