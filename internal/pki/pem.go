@@ -14,6 +14,8 @@ import (
 // maxKeySize bounds the arithmetic that a key can ask for.
 const maxKeySize = 10_000
 
+var errKeySize = errors.New("the private key is longer than an RSA key of 16,384 bits")
+
 // Blocks returns the PEM blocks of data, and passes over any text around them.
 func Blocks(data []byte) ([]*pem.Block, error) {
 	begin := []byte("-----BEGIN ")
@@ -72,7 +74,7 @@ func ParseKey(data []byte) (crypto.PrivateKey, error) {
 			continue
 		}
 		if len(block.Bytes) > maxKeySize {
-			return nil, errors.New("the private key is longer than an RSA key of 16,384 bits")
+			return nil, errKeySize
 		}
 		if key, err := x509.ParsePKCS8PrivateKey(block.Bytes); err == nil {
 			return key, nil

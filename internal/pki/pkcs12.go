@@ -4,64 +4,27 @@ import (
 	"crypto"
 	"crypto/sha3"
 	"crypto/x509"
-	"encoding/asn1"
 	"errors"
-	"fmt"
 	"io"
 
 	"software.sslmate.com/src/go-pkcs12"
 )
 
-// maxIterations admits three derivations of the 600,000 rounds that the most
-// careful tools use.
-const maxIterations = 2_000_000
-
 // FromPKCS12 returns an archive's private key, and its certificates in the order
 // of [OrderChain]. [KeyPEM] and [CertificatesPEM] give their text.
 func FromPKCS12(archive []byte, password string) (crypto.PrivateKey, []*x509.Certificate, error) {
-	if iterations(archive, 0) > maxIterations {
-		return nil, nil, fmt.Errorf("the PKCS#12 archive asks for more than %d rounds of key derivation", maxIterations)
+	if err := checkCost(archive, password); err != nil {
+		return nil, nil, err
 	}
 	key, first, rest, err := pkcs12.DecodeChain(archive, password)
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
 		return nil, nil, errors.New("the password does not open the PKCS#12 archive")
 	}
 	if err != nil {
-		return nil, nil, errors.New("the value is no PKCS#12 archive in DER form with one key and its certificate")
+		return nil, nil, errNoArchive
 	}
 	chain, err := OrderChain(append([]*x509.Certificate{first}, rest...), key)
 	return key, chain, err
-}
-
-// iterations adds up the numbers that follow a salt, which is how every key
-// derivation states its cost. It cannot see into the encrypted parts.
-func iterations(der []byte, depth int) int64 {
-	var total int64
-	for salted := false; len(der) > 0 && depth < 32; {
-		var element asn1.RawValue
-		var err error
-		if der, err = asn1.Unmarshal(der, &element); err != nil {
-			break
-		}
-		universal := element.Class == asn1.ClassUniversal
-		var count int64
-		switch {
-		case universal && element.Tag == asn1.TagInteger && salted:
-			if _, err := asn1.Unmarshal(element.FullBytes, &count); err == nil {
-				total += max(0, min(count, maxIterations+1))
-			}
-		case universal && element.Tag == asn1.TagOctetString:
-			salted = true
-			// Only a wrapped SEQUENCE is looked into: anything else is a salt or ciphertext.
-			var inner asn1.RawValue
-			if rest, err := asn1.Unmarshal(element.Bytes, &inner); err == nil && len(rest) == 0 && inner.Tag == asn1.TagSequence {
-				total += iterations(inner.Bytes, depth+1)
-			}
-		case element.IsCompound:
-			total += iterations(element.Bytes, depth+1)
-		}
-	}
-	return total
 }
 
 // ToPKCS12 returns an archive of a key and its chain, leaf first. The same input

@@ -68,11 +68,12 @@ func TestTheSameInputGivesTheSameArchive(t *testing.T) {
 	}
 }
 
-func TestACostlyArchiveIsRefusedUnopened(t *testing.T) {
-	key := pkitest.ECKey(t)
-	archive := must(pkcs12.Modern2023.WithIterations(0x10203).Encode(key, pkitest.Chain(t, "a", key)[0], nil, ""))
-	costly := bytes.ReplaceAll(archive, []byte{2, 3, 1, 2, 3}, []byte{2, 3, 0x0f, 2, 3})
-	if _, _, err := pki.FromPKCS12(costly, ""); err == nil || !strings.Contains(err.Error(), "rounds") {
+func TestLimitOfAChain(t *testing.T) {
+	leaf := pkitest.Chain(t, "a", pkitest.ECKey(t))[:1]
+	if chain, err := pki.OrderChain(slices.Repeat(leaf, 1000), nil); err != nil || len(chain) != 1000 {
+		t.Errorf("got %d certificates, %v", len(chain), err)
+	}
+	if _, err := pki.OrderChain(slices.Repeat(leaf, 1001), nil); err == nil || !strings.Contains(err.Error(), "more than 1000") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -91,4 +92,28 @@ func TestPEMAsPeopleSaveIt(t *testing.T) {
 	if _, err := pki.ParseCertificates(saved[:len(saved)-60]); err == nil {
 		t.Error("a chain that is cut off was accepted")
 	}
+}
+
+// No block is passed over, and ordering a chain neither loses nor repeats a certificate.
+func FuzzPEM(f *testing.F) {
+	key := pkitest.ECKey(f)
+	chain := pkitest.Chain(f, "a", key)
+	f.Add(slices.Concat(pki.CertificatesPEM(chain[1], chain[2], chain[0], chain[1]), must(pki.KeyPEM(key))))
+	f.Add([]byte("note -----BEGIN A-----\r\nName: value\r\n\r\naGk=\r\n-----END A-----\r\n-----BEGIN B-----\n"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if blocks, err := pki.Blocks(text); err == nil && len(blocks) != bytes.Count(text, []byte("-----BEGIN ")) {
+			t.Errorf("there are %d blocks", len(blocks))
+		}
+		given, err := pki.ParseCertificates(text)
+		if err != nil {
+			return
+		}
+		key, _ := pki.ParseKey(text)
+		ordered := must(pki.OrderChain(given, key))
+		byBytes := func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) }
+		slices.SortFunc(given, byBytes)
+		if slices.SortFunc(ordered, byBytes); !same(given, ordered) {
+			t.Errorf("%d certificates became %d others", len(given), len(ordered))
+		}
+	})
 }
