@@ -92,24 +92,27 @@ func (g *Grant) Identity() Identity { return g.identity }
 
 // Permits reports whether the name may be read.
 func (g *Grant) Permits(name string) bool {
-	return slices.ContainsFunc(g.patterns, func(pattern string) bool {
-		return pattern == "*" || g.contains(pattern, name)
+	if slices.Contains(g.patterns, "*") {
+		return true
+	}
+	// An address may end like an allowed name while it points anywhere.
+	prefix := g.traits.AddressPrefix
+	if !hasPrefixFold(name, prefix) {
+		prefix = ""
+	}
+	return !mayLeaveFolder(name) && slices.ContainsFunc(g.patterns, func(pattern string) bool {
+		return strings.HasPrefix(pattern, prefix) && match(pattern, name)
 	})
 }
 
-// contains takes a name for what it says only if no store could resolve it to
-// something else: a path with dots may leave its folder, and an address may end
-// like an allowed name while it points anywhere.
-func (g *Grant) contains(pattern, name string) bool {
-	if prefix := g.traits.AddressPrefix; prefix != "" && hasPrefixFold(name, prefix) && !strings.HasPrefix(pattern, prefix) {
-		return false
-	}
+// mayLeaveFolder reports whether some store could resolve a name to another.
+func mayLeaveFolder(name string) bool {
 	for segment := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return r == '/' || r == '\\' }) {
 		if segment == "." || segment == ".." || strings.Contains(segment, "%2e") || strings.Contains(segment, "%2f") {
-			return false
+			return true
 		}
 	}
-	return match(pattern, name)
+	return false
 }
 
 func hasPrefixFold(s, prefix string) bool {

@@ -91,6 +91,7 @@ func TestTenants(t *testing.T) {
 		"a listed host as the user":   {policy: Policy{Endpoints: vaults}, endpoint: "https://eu.vault.example.com@example.org", refusal: "has not listed"},
 		"a listed host as the start":  {policy: Policy{Endpoints: vaults}, endpoint: "https://eu.vault.example.com.example.org", refusal: "has not listed"},
 		"a listed domain as a suffix": {policy: Policy{Endpoints: vaults}, endpoint: "https://myvault.example.com", refusal: "has not listed"},
+		"a listed domain as a zone":   {policy: Policy{Endpoints: vaults}, endpoint: "https://[2001:db8::1%25.vault.example.com]", refusal: "has not listed"},
 		"link-local":                  {endpoint: "http://169.254.7.7", refusal: "link-local"},
 		"link-local, listed":          {policy: Policy{Endpoints: listed("http://169.254.7.7")}, endpoint: "http://169.254.7.7"},
 	} {

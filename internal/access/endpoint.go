@@ -32,7 +32,8 @@ func ParseEndpoint(text string) (Endpoint, error) {
 
 func (e Endpoint) covers(host, port string) bool {
 	domain, wild := strings.CutPrefix(e.host, "*.")
-	return port == e.port && (host == e.host || wild && strings.HasSuffix(host, "."+domain))
+	// An IPv6 address may end in any zone, even one that looks like a domain.
+	return port == e.port && (host == e.host || wild && strings.HasSuffix(host, "."+domain) && !strings.Contains(host, ":"))
 }
 
 func (p Policy) lists(text string) bool {
