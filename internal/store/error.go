@@ -76,6 +76,9 @@ func AsError(err error) *Error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return Errorf(Unavailable, "the endpoint's TLS certificate is not trusted, has expired or is for another name")
 	}
+	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return Errorf(Unavailable, "the endpoint's answer is over %d MiB", large.Limit>>20)
+	}
 	timeout, ok := errors.AsType[net.Error](err)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), ok && timeout.Timeout():

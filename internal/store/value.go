@@ -14,11 +14,16 @@ func Described(tags map[string]string) Value {
 	if tags == nil {
 		tags = map[string]string{}
 	}
-	var object bytes.Buffer
-	encoder := json.NewEncoder(&object)
+	return Value{Data: JSON(tags), Tags: tags}
+}
+
+// JSON encodes plain data, and leaves <, > and & as they are.
+func JSON[T any](data T) secret.Value {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(tags) // a map of strings always encodes
-	return Value{Data: secret.New(bytes.TrimSpace(object.Bytes())), Tags: tags}
+	_ = encoder.Encode(data) // plain data always encodes
+	return secret.New(bytes.TrimSpace(text.Bytes()))
 }
 
 // SameContent reports whether a consumer could not tell the two apart.

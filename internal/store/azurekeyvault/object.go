@@ -89,7 +89,7 @@ func (o object) details(name string) store.Value {
 			fields[name+"_"+tag+"_"+member] = secret.New(text)
 		}
 	}
-	return store.Value{Data: store.Described(all).Data, Fields: fields, Tags: plainTags(o.tags)}
+	return store.Value{Data: store.JSON(all), Fields: fields, Tags: plainTags(o.tags)}
 }
 
 func plainTags(tags map[string]*string) map[string]string {

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -113,7 +114,7 @@ func TestWhatCannotBeGivenIsRefused(t *testing.T) {
 	}
 	before := vault.Counts().Requests
 	for _, ref := range []store.Ref{
-		{Name: ""}, {Name: "cert/"}, {Name: "a_b"}, {Name: "../keys/x"}, {Name: "secret/text/more"}, {Name: "blob/text"}, {Name: strings.Repeat("a", 128)},
+		{Name: ""}, {Name: "cert/"}, {Name: "a_b"}, {Name: "../keys/x"}, {Name: "secret/text/more"}, {Name: "blob/text"},
 		{Name: "text", Version: "../other"}, {Name: "text", Version: ".."}, {Name: "text", Version: "Versions"},
 	} {
 		_, err := r.Read(t.Context(), ref)
@@ -188,22 +189,41 @@ func TestTheVaultsOwnQuotaThrottlesWithoutRetryAfter(t *testing.T) {
 	}
 }
 
-func TestOnlyTheVaultsWordProvesAbsence(t *testing.T) {
+// answering returns a reader whose vault answers each call with what answer gives.
+func answering(t *testing.T, answer func() (status int, body string)) store.Reader {
 	vault, config, _ := start(t)
-	var status int
-	var body string
 	between := site.InMemory(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "" {
 			w.Header().Set("WWW-Authenticate", `Bearer authorization="https://login.windows.net/t", resource="https://vault.azure.net"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
+		status, body := answer()
 		w.Header().Set("Location", "https://elsewhere.example/")
 		w.WriteHeader(status)
 		_, _ = bytes.NewBufferString(body).WriteTo(w)
 	}))
 	t.Cleanup(between.Close)
-	r := contract.Open(t, config, store.Env{Dial: site.Route(map[string]*site.Site{"shop.vault.azure.net:443": between}, vault.Site)})
+	return contract.Open(t, config, store.Env{Dial: site.Route(map[string]*site.Site{"shop.vault.azure.net:443": between}, vault.Site)})
+}
+
+func TestLimitsOfANameAndAnAnswer(t *testing.T) {
+	const answer = `{"value":"v"}`
+	var size atomic.Int64
+	r := answering(t, func() (int, string) { return http.StatusOK, answer + strings.Repeat(" ", int(size.Load())-len(answer)) })
+	size.Store(4 << 20)
+	contract.Reads(t, r, store.Ref{Name: strings.Repeat("a", 127)}, "v")
+	_, err := r.Read(t.Context(), store.Ref{Name: strings.Repeat("a", 128)})
+	contract.Fails(t, err, store.Invalid, "up to 127")
+	size.Add(1)
+	_, err = r.Read(t.Context(), store.Ref{Name: "a"})
+	contract.Fails(t, err, store.Unavailable, "over 4 MiB")
+}
+
+func TestOnlyTheVaultsWordProvesAbsence(t *testing.T) {
+	var status int
+	var body string
+	r := answering(t, func() (int, string) { return status, body })
 	for _, c := range []struct {
 		status int
 		body   string

@@ -186,6 +186,10 @@ func failure(subject string, err error) *store.Error {
 		}
 		return store.Errorf(store.Invalid, "%s: Google refuses the request (%s)", subject, code)
 	case codes.ResourceExhausted:
+		// gRPC itself gives this code for an answer that it will not take.
+		if strings.Contains(answer.Message(), "larger than max") {
+			return store.AsError(&http.MaxBytesError{Limit: maxAnswer})
+		}
 		return &store.Error{Failure: store.Throttled, Message: "the project's Secret Manager quota is spent", RetryAfter: wait.GetRetryDelay().AsDuration()}
 	case codes.DeadlineExceeded:
 		return store.AsError(context.DeadlineExceeded)

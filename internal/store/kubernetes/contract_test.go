@@ -34,6 +34,9 @@ import (
 var home, abroad *cluster.Cluster
 
 func TestMain(m *testing.M) {
+	if contract.InFuzzWorker() {
+		os.Exit(m.Run())
+	}
 	var errs [2]error
 	var starting sync.WaitGroup
 	starting.Go(func() { home, errs[0] = cluster.Start() })

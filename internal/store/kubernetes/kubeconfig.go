@@ -9,6 +9,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
 
+	"cistern.dev/cistern/internal/plainyaml"
 	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
 )
@@ -22,6 +23,12 @@ const maxKubeconfig = 128 << 10
 func parseKubeconfig(file secret.Value) (target, error) {
 	if file.Len() > maxKubeconfig {
 		return target{}, store.Errorf(store.Invalid, "the kubeconfig is larger than %d KiB", maxKubeconfig>>10)
+	}
+	// client-go writes each alias out, however long that makes the file.
+	if strings.Contains(file.Text(), "*") {
+		if _, err := plainyaml.Parse(file.Text()); err != nil {
+			return target{}, store.Errorf(store.Invalid, "the kubeconfig does not parse, or its aliases repeat too much of it")
+		}
 	}
 	config, err := clientcmd.Load(file.Bytes())
 	if err != nil {

@@ -119,7 +119,7 @@ func content(data map[string][]byte) store.Value {
 			texts[key] = base64.StdEncoding.EncodeToString(bytes)
 		}
 	}
-	return store.Value{Data: store.Described(texts).Data, Fields: fields}
+	return store.Value{Data: store.JSON(texts), Fields: fields}
 }
 
 // Scope implements [store.Lister]: a namespace can only be listed whole.

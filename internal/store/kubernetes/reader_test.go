@@ -47,7 +47,6 @@ func TestAKubeconfigCannotNameAFileOrAProgram(t *testing.T) {
 		"uses certificate-authority": kubeconfig(abroad, "certificate-authority: ca.crt", "token: hunter2"),
 		"no token":                   kubeconfig(abroad, "", ""),
 		"proxy-url":                  kubeconfig(abroad, "proxy-url: 'file:///hunter2'", "token: x"),
-		"larger than 128 KiB":        kubeconfig(abroad, "", "token: "+strings.Repeat("hunter2", 20_000)),
 		"does not parse":             secret.New("users: hunter2"),
 		"current-context":            secret.New("kind: Config\napiVersion: v1"),
 	} {

@@ -53,11 +53,9 @@ const (
 	KV2 Engine = iota
 	// KV1 is the key/value engine without versions and metadata.
 	KV1
-	// Raw takes a name for the whole API path after /v1/, and ignores Mount. The
-	// value is the answer's data, or the data within it if KV2 gave the answer.
-	// An answer with a lease is refused, since each read would make a new one.
-	Raw
-	// Answer is Raw, but the value is the whole answer, with an empty request id.
+	// Answer takes a name for the whole API path after /v1/, and ignores Mount. The
+	// value is the whole answer, with an empty request id. An answer with a lease
+	// is refused, since each read would make a new one.
 	Answer
 )
 

@@ -24,6 +24,9 @@ type object = devserver.Object
 var server *devserver.Server
 
 func TestMain(m *testing.M) {
+	if contract.InFuzzWorker() {
+		os.Exit(m.Run())
+	}
 	var err error
 	if server, err = devserver.Start(); err == nil {
 		err = server.Write("sys/mounts/old/kv", object{"type": "kv"})

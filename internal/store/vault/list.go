@@ -15,7 +15,7 @@ func (*reader) Scope(prefix string) string { return prefix }
 // List gives one folder as a page. A token holds the folders still to be
 // visited, each on a line.
 func (r *reader) List(ctx context.Context, scope, token string) (store.Page, error) {
-	if r.config.Engine >= Raw {
+	if r.config.Engine == Answer {
 		return store.Page{}, store.Errorf(store.Invalid, "API paths cannot be listed")
 	}
 	folder, pending := scope[:strings.LastIndex(scope, "/")+1], ""

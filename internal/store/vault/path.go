@@ -1,7 +1,6 @@
 package vault
 
 import (
-	"net/url"
 	"path"
 	"strings"
 	"unicode"
@@ -17,8 +16,8 @@ func staysInside(text string) bool {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return false
 	}
-	if decoded, err := url.PathUnescape(text); err == nil {
-		text = decoded
+	if strings.Contains(text, "%") {
+		text = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/").Replace(strings.ToLower(text))
 	}
 	for segment := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '/' || r == '\\' }) {
 		if segment == "." || segment == ".." {
@@ -41,7 +40,7 @@ func (c Config) locate(tree, name string) (string, error) {
 		tree = ""
 	}
 	located := path.Join(mount, tree, rest)
-	if strings.HasSuffix("/"+located, "/auth/token/lookup-self") {
+	if strings.HasSuffix("/"+located, "/"+lookUpSelf) {
 		return "", store.Errorf(store.Invalid, "this path would reveal the store's own token")
 	}
 	return located, nil
@@ -49,7 +48,7 @@ func (c Config) locate(tree, name string) (string, error) {
 
 // Split returns the engine that a name is in, and its path there.
 func (c Config) Split(name string) (mount, rest string) {
-	if c.Mount != "" && c.Engine < Raw {
+	if c.Mount != "" && c.Engine != Answer {
 		rest, repeated := strings.CutPrefix(name, c.Mount+"/")
 		switch {
 		case !repeated || !c.TrimMount:

@@ -1,7 +1,6 @@
 package vault
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/hashicorp/vault/api"
 
-	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
 )
 
@@ -73,6 +71,7 @@ func (r *reader) Read(ctx context.Context, ref store.Ref) (store.Value, error) {
 	return r.value(got)
 }
 
+// value encodes the data afresh, since Vault writes <, > and & as escapes.
 func (r *reader) value(got answer) (store.Value, error) {
 	var plain map[string]any
 	if err := got.decode(&plain); err != nil {
@@ -85,15 +84,12 @@ func (r *reader) value(got answer) (store.Value, error) {
 	case r.config.Engine == Answer:
 		return whole(got, plain), nil
 	case r.config.Engine == KV1:
-		return object(plain, ""), nil
+		return store.Value{Data: store.JSON(plain)}, nil
 	case got.decode(&wrapped) == nil && wrapped.Data != nil && wrapped.Metadata.Version > 0:
 		r.engineChecked.Store(true)
 		// Numbering starts again when a secret is removed with its metadata.
-		value := object(wrapped.Data, fmt.Sprint(wrapped.Metadata.Version, "@", wrapped.Metadata.Created))
-		value.Version = fmt.Sprint(wrapped.Metadata.Version)
-		return value, nil
-	case r.config.Engine == Raw:
-		return object(plain, ""), nil
+		number := fmt.Sprint(wrapped.Metadata.Version)
+		return store.Value{Data: store.JSON(wrapped.Data), Revision: number + "@" + wrapped.Metadata.Created, Version: number}, nil
 	}
 	return store.Value{}, errNotKV2()
 }
@@ -101,20 +97,11 @@ func (r *reader) value(got answer) (store.Value, error) {
 // whole has the members of the SDK's Secret, in its order. A request id would make
 // every read a change.
 func whole(got answer, data map[string]any) store.Value {
-	value := object(api.Secret{LeaseDuration: got.LeaseDuration, Data: data, Warnings: got.Warnings, MountType: got.MountType}, "")
+	value := store.Value{Data: store.JSON(api.Secret{LeaseDuration: got.LeaseDuration, Data: data, Warnings: got.Warnings, MountType: got.MountType})}
 	if wrapped := new(versioned); got.decode(wrapped) == nil && wrapped.Metadata.Version > 0 {
 		value.Version = fmt.Sprint(wrapped.Metadata.Version)
 	}
 	return value
-}
-
-// object encodes data afresh, since Vault writes <, > and & as escapes.
-func object[T any](data T, revision string) store.Value {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(data) // it came from JSON
-	return store.Value{Data: secret.New(bytes.TrimSpace(text.Bytes())), Revision: revision}
 }
 
 func (r *reader) describe(ctx context.Context, name string) (store.Value, error) {

@@ -70,8 +70,6 @@ func TestWaysToNameASecret(t *testing.T) {
 		{vault.Config{}, []string{"secret/ways/db", "secret/data/ways/db"}, "kv2"},
 		{vault.Config{Engine: vault.KV1, Mount: "old/kv", TrimMount: true}, []string{"ways/db", "old/kv/ways/db"}, "kv1"},
 		{vault.Config{Engine: vault.KV1}, []string{"old/kv/ways/db"}, "kv1"},
-		{vault.Config{Engine: vault.Raw}, []string{"old/kv/ways/db"}, "kv1"},
-		{vault.Config{Engine: vault.Raw}, []string{"/secret/data/ways/db"}, "kv2"},
 	} {
 		reader := open(t, c.config)
 		for _, name := range c.names {
@@ -85,11 +83,11 @@ func TestNamesStayInsideTheMount(t *testing.T) {
 	reader := open(t, vault.Config{Mount: "secret"})
 	before := counts(t)
 	for _, name := range []string{
-		"", "inside/", "../../old/kv/x", "inside/../db", "inside/./db", "inside/%2e%2e/db", "inside/%2E.%2fdb", `inside\..\db`, "inside/db\n", strings.Repeat("x", 5000),
+		"", "inside/", "../../old/kv/x", "inside/../db", "inside/./db", "inside/%2e%2e/db", "inside/%2E.%2fdb", `inside\..\db`, "inside/db\n", "inside/%2e%2e/100%",
 	} {
 		fails(t, reader, store.Ref{Name: name}, store.Invalid)
 	}
-	for _, engine := range []vault.Engine{vault.KV1, vault.Raw} {
+	for _, engine := range []vault.Engine{vault.KV1, vault.Answer} {
 		fails(t, open(t, vault.Config{Engine: engine}), store.Ref{Name: "auth//token/lookup-self"}, store.Invalid, "own token")
 	}
 	if reads := counts(t).Since(before).Reads; reads != 0 {
@@ -118,7 +116,7 @@ func TestAMisdirectedReadIsNotAMissingSecret(t *testing.T) {
 
 func TestAnswersThatProveNothing(t *testing.T) {
 	front := contract.NewFront(t, contract.Proxy(t, server.URL))
-	reader := open(t, vault.Config{Address: front.URL, Engine: vault.Raw})
+	reader := open(t, vault.Config{Address: front.URL, Engine: vault.Answer})
 	for _, c := range []struct {
 		status int
 		body   string
@@ -132,11 +130,21 @@ func TestAnswersThatProveNothing(t *testing.T) {
 		{503, `{"errors": ["Vault is sealed"]}`, store.Unavailable, "sealed"},
 		{200, `{"data": null}`, store.Unavailable, "not Vault's"},
 		{200, `{"lease_id": "database/creds/x/1", "data": {"password": "p"}}`, store.Invalid, "leased"},
-		{200, strings.Repeat(" ", 9<<20), store.Invalid, "8 MiB"},
 	} {
 		front.Answer(c.status, c.body)
 		fails(t, reader, store.Ref{Name: "secret/data/x"}, c.want, c.words)
 	}
+}
+
+func TestLimitsOfANameAndAnAnswer(t *testing.T) {
+	const answer = `{"data": {}}`
+	front := contract.NewFront(t, contract.Proxy(t, server.URL))
+	reader := open(t, vault.Config{Address: front.URL, Engine: vault.KV1, Mount: "old/kv"})
+	front.Answer(http.StatusOK, answer+strings.Repeat(" ", 8<<20-len(answer)))
+	contract.Reads(t, reader, store.Ref{Name: strings.Repeat("x", 4096)}, "{}")
+	fails(t, reader, store.Ref{Name: strings.Repeat("x", 4097)}, store.Invalid, "over 4096 bytes")
+	front.Answer(http.StatusOK, answer+strings.Repeat(" ", 8<<20-len(answer)+1))
+	fails(t, reader, store.Ref{Name: "x"}, store.Invalid, "over 8 MiB; split")
 }
 
 func TestVaultsOwnRateLimit(t *testing.T) {
