@@ -56,6 +56,9 @@ type Source struct {
 	Rename    []Rename
 	// DropUnnamed leaves out a key that is empty or is renamed to nothing.
 	DropUnnamed bool
+	// KeyCure says, in the kind's own words, what to do if Extract or Find gives a
+	// key that a Secret cannot have.
+	KeyCure string
 }
 
 // A Selection picks names of a store. All its filters apply together.

@@ -1,7 +1,10 @@
 package render_test
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,4 +52,63 @@ func FuzzTemplate(f *testing.F) {
 			rendersSoundly(t, &plan.Content{Sources: []plan.Source{one("v", "")}, Templates: []plan.Template{{Field: "t", Key: "t", Text: text}}}, "SECRET")
 		}
 	})
+}
+
+func FuzzEntries(f *testing.F) {
+	for _, text := range []string{"a: {{ .k }}\nb: |\n  x", "{{ .k }}: [1]", "a: *{{ .k }}", "a: &x {{ fromYaml `{b: &c 1.10, <<: {d: *c}}` | toYaml | quote }}\ne: *x"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if !strings.Contains(text, "hunter") {
+			rendersSoundly(t, new(templatedBy(one("v", ""), plan.Template{Field: "t", Text: text})), "SECRET")
+		}
+	})
+}
+
+func FuzzLookup(f *testing.F) {
+	for _, text := range []string{
+		gathering, `{{ getSecretValue (getSecretValue "pointer") }}`, `{{ $s := .Secrets }}{{ range $n, $m := $s }}{{ $m.Tags.db }}{{ slice $n 1 }}{{ end }}`,
+		`{{ with getSecretValueMap "db/a" }}{{ index . .password | indent 2 }}{{ end }}`,
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		first, err := newAccount().run(text, nil)
+		if err != nil && !strings.Contains(text, "hunter") && strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("the error is %v", err)
+		}
+		if second, again := newAccount().run(text, nil); first != second || fmt.Sprint(err) != fmt.Sprint(again) {
+			t.Errorf("it gives %q, %v, and then %q, %v", first, err, second, again)
+		}
+	})
+}
+
+// Renaming gives what the regular expression does, and loses no value.
+func FuzzRename(f *testing.F) {
+	f.Add("app/a", "app/b", "^app/(.)", "${1}-x")
+	f.Add("a1", "a2", `\d|\b`, "")
+	f.Add("é", "\xff", "x*", "_")
+	f.Fuzz(func(t *testing.T, one, other, pattern, to string) {
+		from, err := regexp.Compile(pattern)
+		if err != nil || len(one+other+pattern+to) > 200 {
+			return
+		}
+		stored := texts{"/" + one + "/": "1", "/" + other + "/": "2"}
+		content := templatedBy(find("", plan.Rename{From: from, To: to}))
+		want := map[string]bool{}
+		for name := range stored {
+			want[from.ReplaceAllString(name, to)] = true
+		}
+		for got, err := range render.Sources(&content, &shelf{values: stored}) {
+			switch {
+			case err != nil && plan.AsProblem(err).Reason == plan.TemplateFailed: // too much work
+			case len(want) < len(stored) != (err != nil), err == nil && !slices.Equal(got, slices.Sorted(maps.Keys(want))):
+				t.Errorf("got %q, %v, want %v", got, err, want)
+			}
+		}
+	})
+}
+
+func templatedBy(source plan.Source, templates ...plan.Template) plan.Content {
+	return plan.Content{Sources: []plan.Source{source}, Templates: templates, OnlyTemplates: true}
 }

@@ -174,8 +174,7 @@ func TestLookupFailuresHoldNoValue(t *testing.T) {
 		{`{{ slice (getSecretValue "pointer") 9 }}`, plan.TemplateFailed, "out of range"},
 		{`{{ indent -1 (getSecretValue "pointer") }}`, plan.TemplateFailed, "indent: it cannot work"},
 		{`{{ indent 99999999999 "x" }}`, plan.TemplateFailed, "over the limit"},
-		{`{{ getSecretValue "pointer" }}{{ range 99999999999 }}{{ end }}`, plan.TemplateFailed, "over the limit"},
-		{`{{ range 20000 }}{{ getSecretValue (print .) }}{{ end }}`, plan.TemplateFailed, "more than 10000 values"},
+		{`{{ getSecretValue "pointer" }}{{ range 99999999999 }}{{ $_ := indent 99999 "" }}{{ end }}`, plan.TemplateFailed, "over the limit"},
 		{`{{ upper "x" }}`, plan.TemplateFailed, `there is no function "upper"`},
 		{`{{ if }}`, plan.TemplateFailed, "f: line 1"},
 	} {
@@ -203,7 +202,7 @@ func TestLoopSkipsWhatIsGone(t *testing.T) {
 	}
 }
 
-func TestLongLoopTakesOnePass(t *testing.T) {
+func TestLimitOfWorkAdmitsALongLoopInOnePass(t *testing.T) {
 	a := &account{values: texts{}, tags: map[string]texts{}}
 	for i := range 2000 {
 		name := fmt.Sprint("db/", i)

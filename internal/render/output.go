@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -78,15 +79,8 @@ func checkKeys(source *plan.Source, keys keyed) error {
 	if first == nil {
 		return nil
 	}
-	cure := "choose another"
-	switch {
-	case source.Find == nil && !source.Extract:
-	case len(source.Rename) == 0:
-		cure = `add a rename, such as {from: "[^-._a-zA-Z0-9]", to: "_"}`
-	default:
-		cure = "rename it further"
-	}
-	return plan.Problemf(plan.InvalidOutput, source.Field, "%s cannot be a key of a Secret", quote(*first)).Curef("%s: %s", cure, keyRule)
+	return plan.Problemf(plan.InvalidOutput, source.Field, "%s cannot be a key of a Secret", quote(*first)).
+		Curef("%s: %s", cmp.Or(source.KeyCure, "choose another"), keyRule)
 }
 
 func checkSize(files plan.Files) error {

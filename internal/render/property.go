@@ -13,7 +13,11 @@ import (
 	"cistern.dev/cistern/internal/store"
 )
 
-const maxPath = 1024
+const (
+	maxPath = 1024
+	// memberWork is that of making a key of a member, which many sources may do with one value.
+	memberWork = 64
+)
 
 // A document is a value that is known to be JSON.
 type document struct {
@@ -71,7 +75,11 @@ func (r *rendering) property(value store.Value, source *plan.Source) (store.Valu
 	if member, ok := parsed.members[path]; ok {
 		return store.Value{Data: member}, nil
 	}
-	if len(path) > maxPath || r.box.Spend(growth(path)*len(parsed.text)) != nil {
+	if len(path) > maxPath {
+		return store.Value{}, plan.Problemf(plan.InvalidSpec, "", "the property %s is a path of more than %d bytes", quote(path), maxPath).
+			Curef("shorten it")
+	}
+	if r.box.Spend(growth(path)*len(parsed.text)) != nil {
 		return store.Value{}, plan.Problemf(plan.InvalidSpec, "", "the property %s could take too much work", quote(path)).
 			Curef("use a simpler path, or a template")
 	}
@@ -98,16 +106,19 @@ func growth(path string) int {
 }
 
 func (r *rendering) members(value store.Value, source *plan.Source) (keyed, error) {
-	if value.Fields != nil {
-		return maps.Clone(value.Fields), nil
+	members := value.Fields
+	if members == nil {
+		parsed, err := r.parse(value.Data, source)
+		if err != nil {
+			return nil, err
+		}
+		if members = parsed.members; members == nil {
+			return nil, plan.Problemf(plan.InvalidValue, "", "%s: %v", quote(source.Ref.Name), exactjson.ErrNoObject).
+				Curef("store an object there, or take the value as one key")
+		}
 	}
-	parsed, err := r.parse(value.Data, source)
-	if err != nil {
-		return nil, err
+	if err := r.box.Spend(memberWork * len(members)); err != nil {
+		return nil, templateProblem("", err)
 	}
-	if parsed.members == nil {
-		return nil, plan.Problemf(plan.InvalidValue, "", "%s: the value is JSON, but no object", quote(source.Ref.Name)).
-			Curef("store an object there, or take the value as one key")
-	}
-	return maps.Clone(parsed.members), nil
+	return maps.Clone(members), nil
 }

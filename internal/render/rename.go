@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,12 +53,8 @@ func (r *rendering) rename(source *plan.Source, step plan.Rename, keys keyed) (k
 func (r *rendering) renamer(step plan.Rename) (func(key string) (string, error), error) {
 	switch {
 	case step.From != nil:
-		return func(key string) (string, error) {
-			if err := r.box.Spend((len(step.From.FindAllStringIndex(key, -1)) + len(key)*strings.Count(step.To, "$")) * len(step.To)); err != nil {
-				return "", err
-			}
-			return step.From.ReplaceAllString(key, step.To), nil
-		}, nil
+		pattern, err := r.box.Compile(step.From.String())
+		return func(key string) (string, error) { return r.box.ReplaceAll(pattern, key, step.To) }, err
 	case step.Escape != 0:
 		return func(key string) (string, error) { return escape(step.Escape, key), nil }, nil
 	}
@@ -136,7 +131,7 @@ func (r *rendering) object(value secret.Value) (map[string]any, error) {
 	decoded, err := exactjson.Decode(value.Text())
 	object, ok := decoded.(map[string]any)
 	if err == nil && !ok {
-		err = errors.New("the value is JSON, but no object")
+		err = exactjson.ErrNoObject
 	}
 	return object, err
 }

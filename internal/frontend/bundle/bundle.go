@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	v1 "cistern.dev/cistern/api/v1"
@@ -14,9 +13,6 @@ import (
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/store"
 )
-
-// RefreshAnnotation makes a bundle's values be read afresh whenever it changes.
-const RefreshAnnotation = "cistern.dev/refresh"
 
 // Kinds returns the three native kinds.
 func Kinds() []frontend.Kind {
@@ -48,7 +44,6 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 		return plan.Plan{}, err
 	}
 	content.Seed = string(object.UID)
-	content.Seed = string(object.UID)
 	volume, err := translateVolume(spec)
 	if err != nil {
 		return plan.Plan{}, err
@@ -59,7 +54,7 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 		Volume:  volume,
 		Restart: translateRestart(spec.Restart),
 		Refresh: plan.Refresh{
-			Token:    object.Annotations[RefreshAnnotation],
+			Token:    object.Annotations[frontend.RefreshAnnotation],
 			Ready:    isReady(status.Conditions, object),
 			Revision: status.Revision,
 		},
@@ -80,9 +75,10 @@ func planBundle(object *frontend.Object, snapshot frontend.Snapshot) (plan.Plan,
 
 func translateContent(spec v1.SecretBundleSpec, known stores) (*plan.Content, error) {
 	content := &plan.Content{OnlyTemplates: spec.TemplateOnly, Sources: make([]plan.Source, len(spec.Sources))}
+	var patterns frontend.Patterns
 	for i, source := range spec.Sources {
 		field := fmt.Sprintf("spec.sources[%d]", i)
-		translated, err := translateSource(field, source)
+		translated, err := translateSource(field, source, &patterns)
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +98,7 @@ func translateContent(spec v1.SecretBundleSpec, known stores) (*plan.Content, er
 	return content, nil
 }
 
-func translateSource(field string, source v1.Source) (plan.Source, error) {
+func translateSource(field string, source v1.Source, patterns *frontend.Patterns) (plan.Source, error) {
 	translated := plan.Source{
 		Field:    field,
 		Key:      source.Key,
@@ -111,32 +107,27 @@ func translateSource(field string, source v1.Source) (plan.Source, error) {
 		Property: source.Property,
 		Optional: source.Optional,
 	}
+	if source.Key == "" {
+		translated.KeyCure = `add a rename, such as {from: "[^-._a-zA-Z0-9]", to: "_"}`
+	}
 	if source.Decode != "None" {
 		translated.Decode = plan.Decoding(source.Decode)
 	}
 	if find := source.Find; find != nil {
-		pattern, err := compile(field+".find.pattern", find.Pattern)
+		pattern, err := patterns.Compile(field+".find.pattern", find.Pattern)
 		if err != nil {
 			return plan.Source{}, err
 		}
 		translated.Find = &plan.Selection{Prefix: find.Prefix, Tags: find.Tags, Pattern: pattern}
 	}
 	for i, rename := range source.Rename {
-		from, err := compile(fmt.Sprintf("%s.rename[%d].from", field, i), rename.From)
+		from, err := patterns.Compile(fmt.Sprintf("%s.rename[%d].from", field, i), rename.From)
 		if err != nil {
 			return plan.Source{}, err
 		}
 		translated.Rename = append(translated.Rename, plan.Rename{From: from, To: rename.To})
 	}
 	return translated, nil
-}
-
-func compile(field, pattern string) (*regexp.Regexp, error) {
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, plan.Problemf(plan.InvalidSpec, field, "%v", err).Curef("write a regular expression in RE2 syntax")
-	}
-	return compiled, nil
 }
 
 // stores translates each store that one bundle names, once.

@@ -30,8 +30,6 @@ func (r references) namespace(field, given string) (string, error) {
 	return r.home, nil
 }
 
-// credential refuses an empty key, which would otherwise pass for no credential
-// and select the controller's own identity.
 func (r references) credential(field string, ref *v1.KeyRef) (secret.Value, error) {
 	if ref == nil {
 		return secret.Value{}, nil
@@ -40,11 +38,7 @@ func (r references) credential(field string, ref *v1.KeyRef) (secret.Value, erro
 	if err != nil {
 		return secret.Value{}, err
 	}
-	value, err := r.snapshot.SecretKey(namespace, ref.Name, ref.Key)
-	if err == nil && value.IsZero() {
-		err = plan.Problemf(plan.MissingReference, "", "the key %q of Secret %s/%s is empty", ref.Key, namespace, ref.Name).
-			Curef("put the credential there")
-	}
+	value, err := frontend.Credential(r.snapshot, namespace, ref.Name, ref.Key)
 	return value, plan.At(field, err)
 }
 

@@ -26,12 +26,6 @@ func setRestarted(conditions *[]metav1.Condition, object *frontend.Object, outco
 		meta.RemoveStatusCondition(conditions, v1.Restarted)
 		return
 	}
-	restarted := metav1.Condition{
-		Type: v1.Restarted, Status: metav1.ConditionTrue, Reason: "UpToDate", Message: "no workload waits for a restart",
-		ObservedGeneration: object.Generation, LastTransitionTime: metav1.NewTime(outcome.Now),
-	}
-	if pending := outcome.Restarts.Pending; pending != nil {
-		restarted.Status, restarted.Reason, restarted.Message = metav1.ConditionFalse, string(pending.Reason), pending.Error()
-	}
-	meta.SetStatusCondition(conditions, restarted)
+	restarted := frontend.Condition(object, outcome, v1.Restarted, "UpToDate", "no workload waits for a restart")
+	meta.SetStatusCondition(conditions, frontend.Unless(outcome.Restarts.Pending, restarted))
 }

@@ -1,8 +1,6 @@
 package bundle
 
 import (
-	"fmt"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,7 +17,7 @@ func reportBundle(object *frontend.Object, outcome plan.Outcome) frontend.Report
 		if outcome.Secret == "" {
 			setReady(&status.Conditions, object, outcome, "Mountable", "pods can mount the keys as a volume")
 		} else {
-			setReady(&status.Conditions, object, outcome, "Delivered", fmt.Sprintf("the keys are in Secret %q", outcome.Secret))
+			meta.SetStatusCondition(&status.Conditions, frontend.Delivered(object, outcome))
 		}
 		setRestarted(&status.Conditions, object, outcome)
 		if outcome.Revision == 0 {
@@ -41,25 +39,15 @@ func reportStore(object *frontend.Object, outcome plan.Outcome) frontend.Report 
 			meta.RemoveStatusCondition(&status.Conditions, stretched)
 			return
 		}
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: stretched, Status: metav1.ConditionTrue, Reason: "OverBudget",
-			Message:            "reading every value takes longer than spec.refreshInterval; lengthen it, or raise spec.requestsPerSecond",
-			ObservedGeneration: object.Generation, LastTransitionTime: metav1.NewTime(outcome.Now),
-		})
+		meta.SetStatusCondition(&status.Conditions, frontend.Condition(object, outcome, stretched, "OverBudget",
+			"reading every value takes longer than spec.refreshInterval; lengthen it, or raise spec.requestsPerSecond"))
 	})
 	return frontend.Report{Status: status, Event: frontend.Warning(outcome.Problem)}
 }
 
 // setReady uses reason and message if the outcome has no problem.
 func setReady(conditions *[]metav1.Condition, object *frontend.Object, outcome plan.Outcome, reason, message string) {
-	ready := metav1.Condition{
-		Type: v1.Ready, Status: metav1.ConditionTrue, Reason: reason, Message: message,
-		ObservedGeneration: object.Generation, LastTransitionTime: metav1.NewTime(outcome.Now),
-	}
-	if problem := outcome.Problem; problem != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(problem.Reason), problem.Error()
-	}
-	meta.SetStatusCondition(conditions, ready)
+	meta.SetStatusCondition(conditions, frontend.Unless(outcome.Problem, frontend.Condition(object, outcome, v1.Ready, reason, message)))
 }
 
 func isReady(conditions []metav1.Condition, object *frontend.Object) bool {

@@ -90,10 +90,10 @@ func (r *references) awsIdentity(field string, auth awsAuth) awsauth.Identity {
 	}
 	field += ".secretRef"
 	keys := &awsauth.Keys{
-		ID:     r.required(field+".accessKeyIDSecretRef", auth.SecretRef.AccessKeyID),
-		Secret: r.required(field+".secretAccessKeySecretRef", auth.SecretRef.SecretAccessKey),
+		ID:           r.required(field+".accessKeyIDSecretRef", auth.SecretRef.AccessKeyID),
+		Secret:       r.required(field+".secretAccessKeySecretRef", auth.SecretRef.SecretAccessKey),
+		SessionToken: r.optional(field+".sessionTokenSecretRef", auth.SecretRef.SessionToken),
 	}
-	keys.SessionToken, _ = r.secretKey(field+".sessionTokenSecretRef", auth.SecretRef.SessionToken)
 	return awsauth.Identity{Keys: keys}
 }
 

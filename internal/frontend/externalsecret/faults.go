@@ -20,7 +20,10 @@ import (
 
 // faults keeps the gravest fault of a translation, which goes on after one: an
 // object with a typo may still turn out to be another controller's.
-type faults struct{ gravest error }
+type faults struct {
+	gravest  error
+	patterns frontend.Patterns
+}
 
 type gravity int
 
@@ -112,10 +115,8 @@ func (f *faults) bytes(field, text string) []byte {
 }
 
 func (f *faults) pattern(field, text string) *regexp.Regexp {
-	compiled, err := regexp.Compile(text)
-	if err != nil {
-		f.invalid(field, err.Error(), "write a regular expression in RE2 syntax")
-	}
+	compiled, err := f.patterns.Compile(field, text)
+	f.note(err)
 	return compiled
 }
 

@@ -55,15 +55,13 @@ func (r *references) namespace(field, given string) string {
 	return namespace
 }
 
-// credential refuses an empty key, which would pass for no credential and select
-// the controller's own identity.
 func (r *references) credential(field string, ref *keySelector) secret.Value {
-	value, found := r.secretKey(field, ref)
-	if found && value.IsZero() {
-		r.note(plan.Problemf(plan.MissingReference, field, "the key %q of Secret %q is empty", ref.Key, ref.Name).
-			Curef("put the credential there"))
-	}
-	return value
+	return r.secretKey(field, ref, frontend.Credential)
+}
+
+// optional is credential for a key that may be empty.
+func (r *references) optional(field string, ref *keySelector) secret.Value {
+	return r.secretKey(field, ref, frontend.Snapshot.SecretKey)
 }
 
 // required is credential for a reference that must be set.
@@ -71,21 +69,21 @@ func (r *references) required(field string, ref *keySelector) secret.Value {
 	return r.credential(field, cmp.Or(ref, &keySelector{}))
 }
 
-func (r *references) secretKey(field string, ref *keySelector) (value secret.Value, found bool) {
+func (r *references) secretKey(field string, ref *keySelector, read func(from frontend.Snapshot, namespace, name, key string) (secret.Value, error)) secret.Value {
 	if ref == nil {
-		return value, false
+		return secret.Value{}
 	}
 	if ref.Name == "" || ref.Key == "" {
 		r.invalid(field, "it needs the name of a Secret, and a key", "set both")
-		return value, false
+		return secret.Value{}
 	}
 	namespace := r.namespace(field, ref.Namespace)
 	if namespace == "" {
-		return value, false
+		return secret.Value{}
 	}
-	value, err := r.snapshot.SecretKey(namespace, ref.Name, ref.Key)
+	value, err := read(r.snapshot, namespace, ref.Name, ref.Key)
 	r.note(plan.At(field, err))
-	return value, err == nil
+	return value
 }
 
 // orKey gives a reference the key that its field defaults to.

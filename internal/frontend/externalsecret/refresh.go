@@ -13,7 +13,11 @@ import (
 	"cistern.dev/cistern/internal/plan"
 )
 
-const defaultInterval = "1h"
+const (
+	defaultInterval = "1h"
+	// shortestInterval stands in for any shorter one, which the original accepts.
+	shortestInterval = time.Second
+)
 
 // retryInterval is how long an object that fails waits at most for its values to
 // be read again, whatever its refreshInterval.
@@ -31,7 +35,10 @@ func (s refreshSpec) interval() time.Duration {
 		return 0
 	}
 	interval, _ := time.ParseDuration(cmp.Or(s.RefreshInterval, defaultInterval)) // refresh refuses what does not parse
-	return max(0, interval)
+	if interval <= 0 {
+		return 0
+	}
+	return max(interval, shortestInterval)
 }
 
 // once reports whether not even an edit of the object is delivered.

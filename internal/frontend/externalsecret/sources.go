@@ -106,6 +106,7 @@ func (t *translation) from(provider *provider, source plan.Source) plan.Source {
 
 // rewritten puts the rewrites, if there are any, in place of the conversion.
 func (t *translation) rewritten(field string, source plan.Source, rewrites []rewrite) plan.Source {
+	source.KeyCure = `add a rewrite, such as {regexp: {source: "[^-._a-zA-Z0-9]", target: "_"}}`
 	if len(rewrites) > 0 {
 		source.Rename = make([]plan.Rename, len(rewrites))
 	}

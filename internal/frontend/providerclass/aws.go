@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/awsauth"
@@ -101,7 +103,7 @@ func (a *awsClass) add(entry *settings) {
 	switch other := awsObjectOf(standby); {
 	case other.name != "" && a.failoverRegion == "":
 		entry.invalid("failoverObject", "there is no failoverRegion", "set one")
-	case other.name == "" && strings.HasPrefix(object.name, "arn:"): // no other region knows it
+	case other.name == "" && strings.HasPrefix(object.name, awsauth.ARNPrefix): // no other region knows it
 	case a.failoverRegion != "":
 		other = awsObject{cmp.Or(other.name, object.name), cmp.Or(other.version, object.version), cmp.Or(other.label, object.label)}
 		whole.failover = a.locate(standby, other, cmp.Or(kind, arnKind(object.name)), a.failoverRegion)
@@ -127,25 +129,23 @@ func (a *awsClass) fileName(name string) string {
 	return strings.TrimLeft(strings.ReplaceAll(name, "/", a.slash), "/")
 }
 
-// arnPart returns "" for a name that is no ARN.
-func arnPart(name string, i int) string {
-	if parts := strings.SplitN(name, ":", 6); len(parts) == 6 && parts[0] == "arn" {
-		return parts[i]
-	}
-	return ""
+// arnOf is zero for a name that is no ARN.
+func arnOf(name string) arn.ARN {
+	parsed, _ := arn.Parse(name)
+	return parsed
 }
 
 func arnKind(name string) string {
-	return strings.Replace(arnPart(name, 2), "ssm", parameterStore, 1)
+	return strings.Replace(arnOf(name).Service, "ssm", parameterStore, 1)
 }
 
 func (a *awsClass) locate(entry *settings, object awsObject, kind, region string) location {
 	kind = cmp.Or(kind, arnKind(object.name))
-	isARN := strings.HasPrefix(object.name, "arn:")
+	isARN := strings.HasPrefix(object.name, awsauth.ARNPrefix)
 	switch {
 	case kind != secretsManager && kind != parameterStore:
 		entry.invalid("objectType", "it is missing or not known", "choose secretsmanager or ssmparameter")
-	case isARN && (arnKind(object.name) != kind || arnPart(object.name, 3) != region):
+	case isARN && (arnKind(object.name) != kind || arnOf(object.name).Region != region):
 		entry.invalid("objectName", fmt.Sprintf("it is not the ARN of a %s object in %s", kind, region), "correct the ARN, objectType or the region")
 	case kind == parameterStore && object.version != "" && object.label != "":
 		entry.invalid("objectVersionLabel", "a parameter is read by version or by label", "remove one of them")

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"cistern.dev/cistern/internal/plan"
-	"cistern.dev/cistern/internal/render/exactjson"
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/gcpsecretmanager"
 )
@@ -85,65 +82,13 @@ func gcpItem(entry *settings) (item, gcpHome) {
 		made.steps, made.says.YAMLMember = []step{yamlMember(yamlKey)}, yamlKey
 	}
 
-	var home gcpHome
-	parts := strings.Split(resource, "/")
-	if len(parts) == 8 && parts[2] == "locations" {
-		home.location, parts = parts[3], append(parts[:2], parts[4:]...)
-	}
-	switch {
-	case len(parts) == 6 && parts[2] == "parameters":
+	switch name, err := gcpsecretmanager.ParseName(resource); {
+	case err == nil && name.Version != "":
+		return made, gcpHome{name.Project, name.Location}
+	case strings.Contains(resource, "/parameters/"):
 		entry.unsupported("resourceName", "Cistern does not read Parameter Manager", "keep the value in Secret Manager")
-	case len(parts) != 6 || parts[0] != "projects" || parts[2] != "secrets" || parts[4] != "versions":
-		entry.invalid("resourceName", "it is not the name of a secret's version", "write projects/PROJECT/secrets/NAME/versions/latest")
 	default:
-		home.project = parts[1]
+		entry.invalid("resourceName", "it is not the name of a secret's version", "write projects/PROJECT/secrets/NAME/versions/latest")
 	}
-	return made, home
-}
-
-func noMember(key string) error {
-	return plan.Problemf(plan.ValueNotFound, "", "the value has no key %q", key).Curef("add it, or correct its name")
-}
-
-// members keeps each member's text as it is.
-func members(text string) (object map[string]json.RawMessage, err error) {
-	if text, err = exactjson.Check(text); err != nil || json.Unmarshal([]byte(text), &object) != nil || object == nil {
-		return nil, badValue("correct the value", "the value is no JSON object")
-	}
-	return object, nil
-}
-
-// jsonMember gives a string's text, and any other member as JSON.
-func jsonMember(key string) step {
-	return func(text string) (string, error) {
-		object, err := members(text)
-		if err != nil {
-			return "", err
-		}
-		member, ok := object[key]
-		if !ok || string(member) == "null" {
-			return "", noMember(key)
-		}
-		if json.Unmarshal(member, &text) == nil {
-			return text, nil
-		}
-		return string(member), nil
-	}
-}
-
-func yamlMember(key string) step {
-	return func(text string) (string, error) {
-		var object map[string]yaml.Node
-		if yaml.Unmarshal([]byte(text), &object) != nil {
-			return "", badValue("correct the value", "the value is no YAML map")
-		}
-		member, ok := object[key]
-		if !ok || resolve(&member).ShortTag() == "!!null" {
-			return "", noMember(key)
-		}
-		if member.Decode(&text) != nil {
-			return "", badValue("choose another key", "the key %q holds a list or a map", key)
-		}
-		return text, nil
-	}
+	return made, gcpHome{}
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/jmespath/go-jmespath"
 
@@ -77,12 +78,14 @@ func withFloats(value any) any {
 	return value
 }
 
-const literal = "'(?:\\\\.|[^'\\\\])*'|\"(?:\\\\.|[^\"\\\\])*\"|`(?:\\\\.|[^`\\\\])*`"
+var literal = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("'(?:\\\\.|[^'\\\\])*'|\"(?:\\\\.|[^\"\\\\])*\"|`(?:\\\\.|[^`\\\\])*`")
+})
 
 // growth bounds how many times its input an expression's result can be: a list
 // or map multiplies it by its members, and a function may double it.
 func growth(path string) int {
-	bare := regexp.MustCompile(literal).ReplaceAllStringFunc(path, func(text string) string { return text[:1] })
+	bare := literal().ReplaceAllStringFunc(path, func(text string) string { return text[:1] })
 	bare = strings.Join(strings.Fields(bare), "")
 	// A separator that comes from the value would square it.
 	if strings.Count(bare, "join(") > strings.Count(bare, "join(',")+strings.Count(bare, "join(`,") {

@@ -141,14 +141,10 @@ func (c *class) accountAnnotation(key string) (string, error) {
 	return value, plan.At("serviceAccountName", err)
 }
 
-// credential returns the first of these keys that the volume's Secret has. An
-// empty one would pass for none, and select the controller's own identity.
+// credential returns the first of these keys that the volume's Secret has.
 func (c *class) credential(keys ...string) (_ secret.Value, first error) {
 	for _, key := range keys {
-		value, err := c.snapshot.SecretKey(c.namespace, c.as.Credentials, key)
-		if err == nil && value.IsZero() {
-			err = plan.Problemf(plan.MissingReference, "", "the key %q of Secret %q is empty", key, c.as.Credentials).Curef("put the credential there")
-		}
+		value, err := frontend.Credential(c.snapshot, c.namespace, c.as.Credentials, key)
 		if err == nil || errors.Is(err, plan.ErrPending) {
 			return value, err
 		}

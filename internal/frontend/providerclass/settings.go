@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"cistern.dev/cistern/internal/plainyaml"
 	"cistern.dev/cistern/internal/plan"
 	"cistern.dev/cistern/internal/spell"
 )
@@ -77,7 +78,7 @@ func (s *settings) take(name string) setting {
 	if !ok {
 		return setting{field: s.field + "." + name}
 	}
-	if taken.node = resolve(taken.node); taken.node.ShortTag() == "!!null" {
+	if plainyaml.IsNull(taken.node) {
 		taken.node = nil
 	}
 	return taken
@@ -89,8 +90,6 @@ func (s *settings) key(name string) string {
 	}
 	return name
 }
-
-func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
 // ignore is for what has no effect in the original either.
 func (s *settings) ignore(names ...string) {
@@ -165,24 +164,22 @@ func (s *settings) parse(outer setting) setting {
 	if outer.node == nil || outer.node.Kind != yaml.ScalarNode {
 		return outer
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(outer.node.Value), &document); err != nil {
-		s.fail(plan.InvalidSpec, outer.field, strings.TrimPrefix(err.Error(), "yaml: "), "correct the YAML")
+	root, err := plainyaml.Parse(outer.node.Value)
+	if err != nil {
+		s.fail(plan.InvalidSpec, outer.field, err.Error(), "correct the YAML")
 	}
-	if len(document.Content) == 0 {
-		return setting{field: outer.field}
-	}
-	return setting{outer.field, document.Content[0]}
+	return setting{outer.field, root}
 }
 
 func (s *settings) mapping(of setting) *settings {
 	inner := &settings{field: of.field, left: map[string]setting{}, anyCase: s.anyCase, fault: s.fault}
-	var members map[string]yaml.Node
-	if of.node != nil && of.node.Decode(&members) != nil {
+	members, ok := plainyaml.Members(of.node)
+	if !ok {
 		s.fail(plan.InvalidSpec, of.field, "it is not a map with each name once", "correct the YAML")
 	}
-	for name, node := range members {
-		inner.left[s.key(name)] = setting{of.field + "." + name, &node}
+	// In order, since names that differ only in case may be one.
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		inner.left[s.key(name)] = setting{of.field + "." + name, members[name]}
 	}
 	return inner
 }
@@ -203,7 +200,7 @@ func (s *settings) each(list setting, read func(entry *settings)) {
 		if *s.fault != nil {
 			return
 		}
-		entry := s.mapping(s.parse(setting{fmt.Sprintf("%s[%d]", list.field, i), resolve(node)}))
+		entry := s.mapping(s.parse(setting{fmt.Sprintf("%s[%d]", list.field, i), plainyaml.Resolve(node)}))
 		read(entry)
 		_ = entry.done() // the fault is shared
 	}

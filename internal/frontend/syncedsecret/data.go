@@ -11,7 +11,10 @@ import (
 // sources come in the order in which kube-secret-syncer lets one win over another.
 func (r reader) sources(spec spec) (sources []plan.Source, _ error) {
 	if ref := spec.DataFrom.SecretRef; ref != nil {
-		sources = append(sources, plan.Source{Field: "spec.dataFrom.secretRef", Extract: true, Ref: store.Ref{Name: ref.Name}})
+		sources = append(sources, plan.Source{
+			Field: "spec.dataFrom.secretRef", Extract: true, Ref: store.Ref{Name: ref.Name},
+			KeyCure: "change the member's name in the secret, or take the members one by one with secretKeyRef",
+		})
 	}
 	for i, entry := range spec.Data {
 		given, err := r.sourcesOf(fmt.Sprintf("spec.data[%d]", i), entry)

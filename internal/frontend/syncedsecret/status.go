@@ -2,7 +2,6 @@ package syncedsecret
 
 import (
 	"encoding/json"
-	"fmt"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -60,7 +59,7 @@ func report(object *frontend.Object, outcome plan.Outcome) frontend.Report {
 		}
 		if s.holdsConditions() {
 			s.ObservedGeneration = object.Generation
-			meta.SetStatusCondition(&s.Conditions, readiness(object, outcome))
+			meta.SetStatusCondition(&s.Conditions, frontend.Delivered(object, outcome))
 		}
 	})
 	// Without conditions only an Event can tell of a problem, and one goes with a status.
@@ -68,15 +67,4 @@ func report(object *frontend.Object, outcome plan.Outcome) frontend.Report {
 		updated, _ = json.Marshal(next) // plain data
 	}
 	return frontend.Report{Status: updated, Event: frontend.Warning(outcome.Problem)}
-}
-
-func readiness(object *frontend.Object, outcome plan.Outcome) metav1.Condition {
-	condition := metav1.Condition{
-		Type: ready, Status: metav1.ConditionTrue, Reason: "Delivered", Message: fmt.Sprintf("the keys are in Secret %q", outcome.Secret),
-		ObservedGeneration: object.Generation, LastTransitionTime: metav1.NewTime(outcome.Now),
-	}
-	if problem := outcome.Problem; problem != nil {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Reason), problem.Error()
-	}
-	return condition
 }

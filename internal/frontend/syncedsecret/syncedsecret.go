@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cistern.dev/cistern/internal/frontend"
-	"cistern.dev/cistern/internal/frontend/bundle"
 	"cistern.dev/cistern/internal/plan"
 )
 
@@ -89,7 +88,7 @@ func (o Options) plan(object *frontend.Object, snapshot frontend.Snapshot) (plan
 	status := frontend.StatusOf[status](object)
 	return plan.Plan{
 		Content: &plan.Content{Sources: sources},
-		Refresh: plan.Refresh{Token: object.Annotations[bundle.RefreshAnnotation], Ready: status.isReady(object), Revision: status.revision()},
+		Refresh: plan.Refresh{Token: object.Annotations[frontend.RefreshAnnotation], Ready: status.isReady(object), Revision: status.revision()},
 		// The Secret has no owner, and outlives the object as it always has.
 		Secret: &plan.Secret{
 			Field: "metadata.name", Name: object.Name, Type: "Opaque",

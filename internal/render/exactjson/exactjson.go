@@ -12,6 +12,9 @@ import (
 // MaxDepth is how deep objects and arrays may be nested.
 const MaxDepth = 100
 
+// ErrNoObject is for JSON that had to be an object.
+var ErrNoObject = errors.New("the value is JSON, but no object")
+
 // Check returns text without a byte order mark, if it is one whole JSON value.
 func Check(text string) (string, error) {
 	text = strings.TrimPrefix(text, "\ufeff")

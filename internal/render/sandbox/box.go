@@ -46,6 +46,8 @@ type Box struct {
 	slow time.Duration
 	// salts counts those that were made without a name.
 	salts int
+	// patterns holds those that are paid for, by their text.
+	patterns map[string]*Pattern
 }
 
 // New returns a Box whose salts follow from seed.

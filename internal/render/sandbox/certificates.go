@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -124,8 +125,11 @@ func packTrusted(text, password string) (archiveText string, err error) {
 
 func parseJWK(text string) (*jose.JSONWebKey, error) {
 	const maxSize = 32 << 10 // bounds the arithmetic of checking the key
+	if len(text) > maxSize {
+		return nil, fmt.Errorf("the key is %w of %d KiB", ErrLimit, maxSize>>10)
+	}
 	var key jose.JSONWebKey
-	if len(text) > maxSize || key.UnmarshalJSON([]byte(strings.TrimPrefix(text, "\ufeff"))) != nil {
+	if key.UnmarshalJSON([]byte(strings.TrimPrefix(text, "\ufeff"))) != nil {
 		return nil, errors.New("the value is no JSON Web Key")
 	}
 	return &key, nil

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	kyaml "sigs.k8s.io/yaml"
 
+	"cistern.dev/cistern/internal/plainyaml"
 	"cistern.dev/cistern/internal/render/exactjson"
 )
 
@@ -128,8 +129,9 @@ func (b *Box) Entries(text string) (map[string]string, error) {
 	}
 	entries := make(map[string]string, len(root.Content)/2)
 	for i := 0; i < len(root.Content); i += 2 {
-		var key, value string
-		if root.Content[i].Decode(&key) != nil || root.Content[i+1].Decode(&value) != nil {
+		key, keyIsText := plainyaml.Text(root.Content[i])
+		value, valueIsText := plainyaml.Text(root.Content[i+1])
+		if !keyIsText || !valueIsText {
 			return nil, fmt.Errorf("line %d of the output holds a list or a map, and not text", root.Content[i].Line)
 		}
 		if err := b.Spend(len(key) + len(value)); err != nil {
@@ -215,9 +217,8 @@ func scalarOf(node *yaml.Node) (any, error) {
 			return value, nil
 		}
 	}
-	var text string
-	if node.Decode(&text) != nil {
-		return nil, errYAML
+	if text, ok := plainyaml.Text(node); ok {
+		return text, nil
 	}
-	return text, nil
+	return nil, errYAML
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"text/template"
 	"time"
+
+	"cistern.dev/cistern/internal/render/exactjson"
 )
 
 // lookupWork is what each value that is looked up takes off the work done so far.
@@ -167,7 +169,7 @@ func lookUpMap(t *Template, name any) (any, error) {
 	}
 	value, err := fromJSON(t, text)
 	if _, isMap := value.(map[string]any); err == nil && !isMap {
-		err = errors.New("the value is JSON, but no object")
+		err = exactjson.ErrNoObject
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.world.Quote(name.(string)), err)

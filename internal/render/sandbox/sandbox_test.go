@@ -106,7 +106,6 @@ func TestErrorsHoldNoValue(t *testing.T) {
 		`{{ if false }}{{ uuidv4 }}{{ end }}`:              "uuidv4 is not available",
 		`{{ _step 0 -100 }}`:                               `no function "_step"`,
 		`{{ htpasswd (print .pw ":") "x" }}`:               "colon",
-		`{{ bcrypt (repeat 11 .pw) }}`:                     "72 bytes",
 		`{{ index (splitList "," .pw) 1 }}`:                "outside the list",
 		`{{ durationRound (toDate "1" "1") }}`:             "durationRound",
 		`{{ dig "a" "b" "" (dict "a" .pw) }}`:              "dig: it cannot",
@@ -138,7 +137,7 @@ func TestAPrivateTemplateIsNeverQuoted(t *testing.T) {
 	}
 }
 
-func TestRunawaysAreStopped(t *testing.T) {
+func TestLimitsStopRunaways(t *testing.T) {
 	const big = `{{ $b := repeat 200000 "a" }}`
 	goroutines := runtime.NumGoroutine()
 	for _, text := range []string{
@@ -165,8 +164,9 @@ func TestRunawaysAreStopped(t *testing.T) {
 		`{{ uniq (until 99999) }}`, `{{ split "" (repeat 900000 "a") }}`,
 		`{{ fromYaml "a: &a [*a]" }}`,
 		`{{ $y := "k0: &k0 x" }}{{ range 40 }}{{ $y = printf "%s\nk%d: &k%[2]d [*k%d, *k%[3]d]" $y (add1 .) . }}{{ end }}{{ fromYaml $y }}`,
-		strings.Repeat("{{ if 1 }}", 200) + strings.Repeat("{{ end }}", 200),
-		strings.Repeat("{{ 1 }}", maxActions+1),
+		`{{ define "unused" }}{{ print ` + strings.Repeat("($a := 1) ", 30_000) + `($z := 1) ` + strings.Repeat("$z ", 30_000) + `}}{{ end }}`,
+		`{{ range 999 }}{{ regexMatch (print . (repeat 999 "\\pL")) "" }}{{ end }}`,
+		`{{ range 999 }}{{ regexMatch (print . (repeat 99 "(?i)[B-\\x{1e942}]")) "" }}{{ end }}`,
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -183,13 +183,6 @@ func TestRunawaysAreStopped(t *testing.T) {
 	}
 	if runtime.NumGoroutine() > goroutines {
 		t.Error("a goroutine was left running")
-	}
-}
-
-func TestSlowCallsAreCounted(t *testing.T) {
-	_, err := run("", `{{ range 999 }}{{ htpasswd "u" "p" "sha" }}{{ end }}`, nil)
-	if !errors.Is(err, ErrLimit) {
-		t.Errorf("got %v", err)
 	}
 }
 

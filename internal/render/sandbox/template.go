@@ -50,6 +50,10 @@ func (t *Template) parse() (*Template, error) {
 	case actions > maxActions:
 		return nil, fmt.Errorf("the number of actions is %w of %d", ErrLimit, maxActions)
 	}
+	// The parser searches all variables for each that is used.
+	if err := t.box.Spend(2*len(text) + product(strings.Count(text, ":=")/16, strings.Count(text, "$"))); err != nil {
+		return nil, err
+	}
 	tree, trees := parse.New(""), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck
 	if _, err := tree.Parse(text, "", "", trees); err != nil {

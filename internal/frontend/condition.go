@@ -1,0 +1,34 @@
+package frontend
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cistern.dev/cistern/internal/plan"
+)
+
+// RefreshAnnotation makes an object's values be read afresh whenever it changes,
+// in the kinds that have no such means of their own.
+const RefreshAnnotation = "cistern.dev/refresh"
+
+// Condition returns one that is true for the object's generation, as of the outcome.
+func Condition(object *Object, outcome plan.Outcome, kind, reason, message string) metav1.Condition {
+	return metav1.Condition{
+		Type: kind, Status: metav1.ConditionTrue, Reason: reason, Message: message,
+		ObservedGeneration: object.Generation, LastTransitionTime: metav1.NewTime(outcome.Now),
+	}
+}
+
+// Unless returns the condition as it is, or as false because of a problem.
+func Unless(problem *plan.Problem, condition metav1.Condition) metav1.Condition {
+	if problem != nil {
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Reason), problem.Error()
+	}
+	return condition
+}
+
+// Delivered returns the Ready condition of an object that writes a Secret.
+func Delivered(object *Object, outcome plan.Outcome) metav1.Condition {
+	return Unless(outcome.Problem, Condition(object, outcome, "Ready", "Delivered", fmt.Sprintf("the keys are in Secret %q", outcome.Secret)))
+}
