@@ -161,7 +161,6 @@ func TestSchemaRefuses(t *testing.T) {
 		store("{}"): "exactly one of",
 		store("{awsSecretsManager: {region: eu-west-1}, awsParameterStore: {region: eu-west-1}}"):   "exactly one of",
 		store("{awsSecretsManager: {region: eu-west-1}, refreshInterval: 1d}"):                      "at least a second",
-		store("{awsSecretsManager: {region: eu-west-1}, refreshInterval: 10ms}"):                    "at least a second",
 		bundleYAML("b", "sources: [{key: a}]"):                                                      "exactly one of name, extract and find",
 		bundleYAML("b", "sources: [{name: a}]"):                                                     "key and name go together",
 		bundleYAML("b", "sources: [{find: {}, version: '1'}]"):                                      "find takes no",
@@ -172,6 +171,78 @@ func TestSchemaRefuses(t *testing.T) {
 		if err := s.TryApply(s.ns, manifest); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v, want %q", manifest, err, want)
 		}
+	}
+}
+
+func TestLimitsOfTheSchema(t *testing.T) {
+	s := newShop(t)
+	// list numbers its entries wherever they have a #.
+	list := func(n int, entry string) string {
+		entries := make([]string, n)
+		for i := range entries {
+			entries[i] = strings.ReplaceAll(entry, "#", fmt.Sprint(i))
+		}
+		return strings.Join(entries, ",")
+	}
+	bundle := func(spec string) string { return bundleYAML("b", strings.Split(spec, "; ")...) }
+	store := func(spec string) string {
+		return "{apiVersion: cistern.dev/v1, kind: ClusterStore, metadata: {name: s}, spec: {" + spec + "}}"
+	}
+	const aws, one = "awsSecretsManager: {region: eu-west-1}, ", "sources: [{extract: a}]; "
+	for _, c := range []struct {
+		field           string
+		limit           int
+		manifest, entry string // without an entry, the limit is a length
+	}{
+		{"spec.sources", 1000, bundle("sources: [%s]"), "{key: k#, name: a}"},
+		{"spec.template", 1000, bundle(one + "template: {%s}"), "k#: a"},
+		{"spec.restart", 1000, bundle(one + "restart: [%s]"), "{kind: Deployment, name: d#}"},
+		{"spec.volume.files", 1000, bundle(one + "deliverAs: [Volume]; volume: {files: [%s]}"), "{key: k#}"},
+		{"spec.sources[0].rename", 32, bundle("sources: [{extract: a, rename: [%s]}]"), "{from: a, to: b}"},
+		{"spec.sources[0].find.tags", 64, bundle("sources: [{find: {tags: {%s}}}]"), "k#: a"},
+		{"spec.sources[0].key", 253, bundle("sources: [{key: %s, name: a}]"), ""},
+		{"spec.sources[0].name", 2048, bundle("sources: [{key: a, name: %s}]"), ""},
+		{"spec.sources[0].extract", 2048, bundle("sources: [{extract: %s}]"), ""},
+		{"spec.sources[0].find.prefix", 2048, bundle("sources: [{find: {prefix: %s}}]"), ""},
+		{"spec.sources[0].property", 1024, bundle("sources: [{extract: a, property: %s}]"), ""},
+		{"spec.sources[0].version", 256, bundle("sources: [{extract: a, version: %s}]"), ""},
+		{"spec.sources[0].find.pattern", 1024, bundle("sources: [{find: {pattern: %s}}]"), ""},
+		{"spec.sources[0].rename[0].from", 1024, bundle("sources: [{extract: a, rename: [{from: %s}]}]"), ""},
+		{"spec.sources[0].rename[0].to", 253, bundle("sources: [{extract: a, rename: [{from: a, to: %s}]}]"), ""},
+		{"spec.allow", 256, store(aws + "allow: [%s]"), "{namespaceSelector: {}, names: [a]}"},
+		{"spec.allow[0].names", 256, store(aws + "allow: [{namespaceSelector: {}, names: [%s]}]"), "n#"},
+		{"spec.allow[0].names[0]", 2048, store(aws + "allow: [{namespaceSelector: {}, names: [%s]}]"), ""},
+		{"spec.awsSecretsManager.assumeRoles", 8, store("awsSecretsManager: {region: eu-west-1, assumeRoles: [%s]}"), "{roleARN: 'arn:aws:iam::123456789012:role/r#'}"},
+		{"spec.vault.headers", 16, store("vault: {address: 'https://vault.example.test', auth: {kubernetes: {role: r}}, headers: {%s}}"), "h#: a"},
+	} {
+		for _, n := range []int{c.limit, c.limit + 1} {
+			filling := strings.Repeat("a", n)
+			if c.entry != "" {
+				filling = list(n, c.entry)
+			}
+			err := s.TryApply(s.ns, fmt.Sprintf(c.manifest, filling))
+			if (err == nil) != (n == c.limit) || err != nil && !(strings.Contains(err.Error(), c.field+": Too ") && strings.Contains(err.Error(), fmt.Sprint(c.limit))) {
+				t.Errorf("%s with %d: got %.300v", c.field, n, err)
+			}
+		}
+	}
+	s.Store("", "s").Delete()
+	s.Bundle(s.ns, "b").Delete()
+	// The shop's own store has the shortest interval.
+	if err := s.TryApply("", store(aws+"refreshInterval: 999ms")); err == nil || !strings.Contains(err.Error(), "at least a second") {
+		t.Errorf("an interval of 999ms: got %v", err)
+	}
+
+	// The largest counts at once, of which only the last name of the last rule allows the value.
+	rules := list(255, "{namespaceSelector: {}, names: ["+list(256, "x")+"]}") + ",{namespaceSelector: {}, names: [" + list(256, "v#") + "]}"
+	s.Apply("", strings.Replace(awsClusterStore, `{namespaceSelector: {}, names: ["*"]}`, rules, 1))
+	s.aws.Put("v255", `{"a":"value"}`)
+	s.Start()
+	s.bundle("largest", "sources: [{extract: v255, rename: ["+list(32, "{from: '$', to: x}")+"]},"+list(999, "{key: k#, name: v255, property: a}")+"]",
+		"template: {"+list(1000, "t#: '{{ .k0 }}'")+"}").AwaitReady()
+	data := rig.Must(s.secret("largest").Read())(t).Data
+	if len(data) != 2000 || string(data["a"+strings.Repeat("x", 32)])+string(data["k998"])+string(data["t999"]) != "valuevaluevalue" {
+		t.Errorf("the Secret has %d keys, or wrong ones", len(data))
 	}
 }
 

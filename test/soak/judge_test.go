@@ -16,10 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"cistern.dev/cistern/internal/wake"
 	"cistern.dev/cistern/test/kubelet"
 	"cistern.dev/cistern/test/rig"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
-	"cistern.dev/cistern/internal/wake"
 )
 
 // A judge fails the test when an output is partial, mixed, emptied or older than before.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"cistern.dev/cistern/test/rig"
 	"cistern.dev/cistern/internal/wake"
+	"cistern.dev/cistern/test/rig"
 )
 
 var (
