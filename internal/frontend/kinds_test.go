@@ -136,7 +136,7 @@ func TestLimitOfPatterns(t *testing.T) {
 		}{{1, 10_000, ""}, {1, 10_001, "more than 10000 parts; use"}, {53, 10_000, "together are too large; simplify"}} {
 			spec := specOf(t, fmt.Sprintf(shape[0], patterns(shape[1], c.count, c.parts)))
 			_, err := kinds[kindAt(kind)].Plan(objectOf(kind, "shop", "app", spec), new(world))
-			if (err == nil) != (c.says == "") || err != nil && !(strings.HasPrefix(err.Error(), fmt.Sprintf(shape[2], c.count-1)) && strings.Contains(err.Error(), c.says)) {
+			if (err == nil) != (c.says == "") || err != nil && (!strings.HasPrefix(err.Error(), fmt.Sprintf(shape[2], c.count-1)) || !strings.Contains(err.Error(), c.says)) {
 				t.Errorf("%s with %d patterns of %d parts: got %v, want %q", kind, c.count, c.parts, err, c.says)
 			}
 		}

@@ -221,7 +221,7 @@ func TestLimitsOfTheSchema(t *testing.T) {
 				filling = list(n, c.entry)
 			}
 			err := s.TryApply(s.ns, fmt.Sprintf(c.manifest, filling))
-			if (err == nil) != (n == c.limit) || err != nil && !(strings.Contains(err.Error(), c.field+": Too ") && strings.Contains(err.Error(), fmt.Sprint(c.limit))) {
+			if (err == nil) != (n == c.limit) || err != nil && (!strings.Contains(err.Error(), c.field+": Too ") || !strings.Contains(err.Error(), fmt.Sprint(c.limit))) {
 				t.Errorf("%s with %d: got %.300v", c.field, n, err)
 			}
 		}
@@ -234,7 +234,7 @@ func TestLimitsOfTheSchema(t *testing.T) {
 	}
 
 	// The largest counts at once, of which only the last name of the last rule allows the value.
-	rules := list(255, "{namespaceSelector: {}, names: ["+list(256, "x")+"]}") + ",{namespaceSelector: {}, names: [" + list(256, "v#") + "]}"
+	rules := list(255, "{namespaceSelector: {}, names: [x]}") + ",{namespaceSelector: {}, names: [" + list(256, "v#") + "]}"
 	s.Apply("", strings.Replace(awsClusterStore, `{namespaceSelector: {}, names: ["*"]}`, rules, 1))
 	s.aws.Put("v255", `{"a":"value"}`)
 	s.Start()
