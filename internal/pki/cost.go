@@ -20,13 +20,13 @@ import (
 // An archive says itself how much work it takes to open, and the library does
 // whatever it says. So its outline is read first, in the library's own terms.
 
-// maxRounds admits three derivations of the 600,000 rounds that the most
+// MaxRounds admits three derivations of the 600,000 rounds that the most
 // careful tools use.
-const maxRounds = 2_000_000
+const MaxRounds = 2_000_000
 
 var (
 	errNoArchive = errors.New("the value is no PKCS#12 archive in DER form with one key and its certificate")
-	errRounds    = fmt.Errorf("the PKCS#12 archive asks for more than %d rounds of key derivation", maxRounds)
+	errRounds    = fmt.Errorf("the PKCS#12 archive asks for more than %d rounds of key derivation", MaxRounds)
 	errHiddenKey = errors.New("the PKCS#12 archive has its key within an encrypted part, which hides what it costs to open, and must be exported again")
 )
 
@@ -76,6 +76,9 @@ type outline struct {
 	encrypted []typed
 	fault     error
 }
+
+// Rounds returns how many of key derivation an archive asks for.
+func Rounds(archive []byte) int { return outlineOf(archive).rounds }
 
 // checkCost refuses an archive that could take long to open.
 func checkCost(archive []byte, password string) error {
@@ -148,7 +151,7 @@ func (o *outline) derive(scheme pkix.AlgorithmIdentifier) {
 }
 
 func (o *outline) count(rounds int) {
-	if o.rounds += min(max(rounds, 0), maxRounds+1); o.rounds > maxRounds {
+	if o.rounds += min(max(rounds, 0), MaxRounds+1); o.rounds > MaxRounds {
 		o.fail(errRounds)
 	}
 }

@@ -62,6 +62,14 @@ func (b *Box) Spend(bytes int) error {
 	return nil
 }
 
+// spendSlow counts the nominal time of a cryptographic call, before it is made.
+func (b *Box) spendSlow(nominal time.Duration) error {
+	if b.slow += nominal; b.slow > maxSlow {
+		return fmt.Errorf("the number of cryptographic calls is %w", ErrLimit)
+	}
+	return nil
+}
+
 // product multiplies sizes without overflow.
 func product(factors ...int) int {
 	result := 1.0

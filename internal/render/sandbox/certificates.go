@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
 
@@ -71,8 +72,17 @@ func certSANs(text string) ([]string, error) {
 	return names, nil
 }
 
-func unpackKey(password, archive string) (string, error) {
-	key, _, err := pki.FromPKCS12([]byte(archive), password)
+// unpack pays by the rounds that the archive asks for.
+func unpack(t *Template, password, archive string) (crypto.PrivateKey, []*x509.Certificate, error) {
+	const fewest, most = 250_000, pki.MaxRounds // more are refused unspent
+	if err := t.box.spendSlow(time.Duration(min(max(pki.Rounds([]byte(archive)), fewest), most)) * time.Microsecond); err != nil {
+		return nil, nil, err
+	}
+	return pki.FromPKCS12([]byte(archive), password)
+}
+
+func unpackKey(t *Template, password, archive string) (string, error) {
+	key, _, err := unpack(t, password, archive)
 	if err != nil {
 		return "", err
 	}
@@ -80,8 +90,8 @@ func unpackKey(password, archive string) (string, error) {
 	return string(text), err
 }
 
-func unpackChain(password, archive string) (string, error) {
-	_, chain, err := pki.FromPKCS12([]byte(archive), password)
+func unpackChain(t *Template, password, archive string) (string, error) {
+	_, chain, err := unpack(t, password, archive)
 	return string(pki.CertificatesPEM(chain...)), err
 }
 

@@ -117,8 +117,8 @@ func (b *Box) admit(f function, args arguments) error {
 			args[i] = machineNumber(arg)
 		}
 	}
-	if b.slow += f.slow; b.slow > maxSlow {
-		return fmt.Errorf("the number of cryptographic calls is %w", ErrLimit)
+	if err := b.spendSlow(f.slow); err != nil {
+		return err
 	}
 	if f.cost != nil {
 		return b.Spend(f.cost(args))

@@ -91,9 +91,9 @@ func addOurs(all map[string]function) {
 		"fullPemToPkcs12Pass": packChain, "fullPemToPkcs12": func(chain, key string) (string, error) { return packChain(chain, key, "") },
 		"pemTruststoreToPKCS12Pass": packTrusted, "pemTruststoreToPKCS12": func(trusted string) (string, error) { return packTrusted(trusted, "") },
 	})
-	add(function{slow: 250 * time.Millisecond}, map[string]any{
-		"pkcs12keyPass": unpackKey, "pkcs12key": func(archive string) (string, error) { return unpackKey("", archive) },
-		"pkcs12certPass": unpackChain, "pkcs12cert": func(archive string) (string, error) { return unpackChain("", archive) },
+	add(function{}, map[string]any{
+		"pkcs12keyPass": unpackKey, "pkcs12key": func(t *Template, archive string) (string, error) { return unpackKey(t, "", archive) },
+		"pkcs12certPass": unpackChain, "pkcs12cert": func(t *Template, archive string) (string, error) { return unpackChain(t, "", archive) },
 	})
 }
 

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"encoding/asn1"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"software.sslmate.com/src/go-pkcs12"
@@ -60,6 +62,27 @@ func TestLimitOfWork(t *testing.T) {
 		template := must((&Box{work: maxWork - maxWork/100}).Parse(fmt.Sprintf("{{ range %d }}{{ end }}", rounds/100), false))
 		if _, err := template.Run(nil); !errors.Is(err, want) {
 			t.Errorf("%d empty rounds: %v", rounds, err)
+		}
+	}
+}
+
+func TestLimitOfCallsCountsAnArchivesRounds(t *testing.T) {
+	key := pkitest.ECKey(t)
+	archive := must(pkcs12.LegacyDES.WithIterations(128).Encode(key, pkitest.Chain(t, "a", key)[0], nil, ""))
+	var whole struct {
+		Version int
+		Parts   asn1.RawValue
+		MAC     struct {
+			Digest, Salt asn1.RawValue
+			Rounds       int `asn1:"optional"`
+		}
+	}
+	must(asn1.Unmarshal(archive, &whole))
+	whole.MAC.Rounds = 1_000_000
+	for text, want := range map[string]error{string(archive): nil, string(must(asn1.Marshal(whole))): ErrLimit} {
+		template := must((&Box{slow: maxSlow - time.Second}).Parse("{{ pkcs12cert .archive }}", false))
+		if _, err := template.Run(map[string]any{"archive": text}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
 		}
 	}
 }
