@@ -3,6 +3,7 @@ package engine
 import (
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,7 +34,8 @@ type consumer struct {
 	passes  atomic.Int64
 	verdict atomic.Pointer[verdict]
 
-	// The rest belongs to the worker that has the consumer.
+	// The rest belongs to the worker whose turn it is.
+	turn     sync.Mutex
 	observer *kube.Observer
 	reader   *fetch.Consumer
 	// state is what the metrics count it as.
@@ -60,6 +62,10 @@ type memory struct {
 	// has been held against the workloads' ledgers.
 	origins  []string
 	compared bool
+	// untold says that the status has yet to tell of a delivery, and late is that
+	// status while it gives way to other objects.
+	untold bool
+	late   *lateReport
 }
 
 func (k key) id() string { return k.kind.Name + "/" + k.name.Namespace + "/" + k.name.Name }
@@ -121,14 +127,16 @@ func (e *Engine) outputTouched(writer kubesecret.Writer) {
 	}
 }
 
+func (c *consumer) pass() task { return task{consumer: c} }
+
 func (c *consumer) wake() {
 	c.wokenAt.CompareAndSwap(nil, new(time.Now()))
-	c.engine.queue.Add(c)
+	c.engine.queue.Add(c.pass())
 }
 
 func (c *consumer) wakeAt(t time.Time) {
 	if !t.IsZero() {
-		c.engine.queue.AddAfter(c, time.Until(t))
+		c.engine.queue.AddAfter(c.pass(), time.Until(t))
 	}
 }
 

@@ -46,6 +46,7 @@ type Engine struct {
 	Config
 	ctx        context.Context
 	queue      queue
+	workers    int
 	discovery  *kube.Discovery
 	references *kube.References
 	secrets    *kubesecret.Sink
@@ -66,6 +67,8 @@ func New(ctx context.Context, config Config) *Engine {
 		Config: config, ctx: ctx, queue: newQueue(), kinds: map[string]*served{},
 		consumers: map[key]*consumer{}, subscriptions: map[key][]*consumer{},
 		discovery: kube.NewDiscovery(config.Client), references: kube.NewReferences(ctx),
+		// Workers wait for the API server most of the time, and never for a store.
+		workers: max(32, 4*runtime.GOMAXPROCS(0)),
 	}
 	e.metrics = newMetrics(e)
 	e.secrets = kubesecret.New(config.Client, config.Namespaces, e.outputTouched)
@@ -92,8 +95,7 @@ func (e *Engine) Run() {
 	// Values read after the outputs were seen need not be read again to replace them.
 	_ = e.secrets.Ready(e.ctx, "") // each object reports the failure
 	e.working.Store(true)
-	// Workers wait for the API server most of the time, and never for a store.
-	for range max(32, 4*runtime.GOMAXPROCS(0)) {
+	for range e.workers {
 		running.Go(e.work)
 	}
 	<-e.ctx.Done()
@@ -134,19 +136,19 @@ func (e *Engine) Rebalance() {
 
 func (e *Engine) work() {
 	for {
-		c, stopped := e.queue.Get()
+		t, stopped := e.queue.Get()
 		if stopped || e.ctx.Err() != nil {
 			return
 		}
-		if err := c.run(e.ctx); err != nil && e.ctx.Err() == nil {
-			if tries := e.queue.NumRequeues(c); !isPassing(err) && tries&(tries+1) == 0 {
-				e.Log.Warn("cannot finish, and will try again", "object", c.id(), "error", err, "tries", tries+1)
+		if err := t.run(e.ctx); err != nil && e.ctx.Err() == nil {
+			if tries := e.queue.NumRequeues(t.pass()); !isPassing(err) && tries&(tries+1) == 0 {
+				e.Log.Warn("cannot finish, and will try again", "object", t.id(), "error", err, "tries", tries+1)
 			}
-			e.queue.AddRateLimited(c)
-		} else {
-			e.queue.Forget(c)
+			e.queue.AddRateLimited(t.pass())
+		} else if !t.trailing {
+			e.queue.Forget(t)
 		}
-		e.queue.Done(c)
+		e.queue.Done(t)
 	}
 }
 
@@ -154,15 +156,20 @@ func (e *Engine) work() {
 func isPassing(err error) bool { return kube.IsOutdated(err) || errors.Is(err, kubesecret.ErrBehind) }
 
 // run keeps one object's bug from ending the others' service.
-func (c *consumer) run(ctx context.Context) (err error) {
+func (t task) run(ctx context.Context) (err error) {
+	t.turn.Lock()
+	defer t.turn.Unlock()
 	defer func() {
 		if cause := recover(); cause != nil { // what it says may hold a value
 			err = fmt.Errorf("a bug in Cistern (%T):\n%s", cause, debug.Stack())
 		}
 	}()
-	c.engine.metrics.reconciles.WithLabelValues(c.kind.Name).Inc()
-	if c.subscription != nil {
-		return c.serveSubscription(ctx)
+	if t.trailing {
+		return t.reportLate(ctx)
 	}
-	return c.reconcile(ctx)
+	t.engine.metrics.reconciles.WithLabelValues(t.kind.Name).Inc()
+	if t.subscription != nil {
+		return t.serveSubscription(ctx)
+	}
+	return t.reconcile(ctx)
 }

@@ -9,8 +9,10 @@ import (
 
 // Work goes in order of urgency.
 const (
+	// trailing is the status of what has been delivered.
+	trailing = iota
 	// routine is a refresh, or a look at what was delivered before.
-	routine = iota
+	routine
 	// backlog is a first delivery that was waiting when the controller started.
 	backlog
 	// urgent is what somebody has just created, edited or damaged.
@@ -18,23 +20,42 @@ const (
 	urgencies
 )
 
-type queue = workqueue.TypedRateLimitingInterface[*consumer]
+// Statuses give way to other objects' passes for headStart, and then get every second
+// turn. Pods wait for Secrets, and a status costs the API server twice as much as a Secret.
+const headStart = time.Second
+
+// A task is a pass over a consumer, or the writing of the status that one put off.
+type task struct {
+	*consumer
+	trailing bool
+}
+
+func (t task) urgency() int32 {
+	if t.trailing {
+		return trailing
+	}
+	return max(routine, t.consumer.urgency.Load())
+}
+
+type queue = workqueue.TypedRateLimitingInterface[task]
 
 // newQueue gives client-go's queue an order. controller-runtime has such a queue,
 // but it links a client for every API group, which costs a quarter of the memory.
 func newQueue() queue {
-	ordered := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*consumer]{Queue: &order{places: map[*consumer]place{}}})
+	ordered := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[task]{Queue: &order{places: map[task]place{}}})
 	return workqueue.NewTypedRateLimitingQueueWithConfig(
-		workqueue.NewTypedItemExponentialFailureRateLimiter[*consumer](20*time.Millisecond, 30*time.Second),
-		workqueue.TypedRateLimitingQueueConfig[*consumer]{
-			DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[*consumer]{Queue: ordered}),
+		workqueue.NewTypedItemExponentialFailureRateLimiter[task](20*time.Millisecond, 30*time.Second),
+		workqueue.TypedRateLimitingQueueConfig[task]{
+			DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[task]{Queue: ordered}),
 		})
 }
 
 // An order has a line for each urgency. The queue's lock guards it.
 type order struct {
 	lines  [urgencies]list.List
-	places map[*consumer]place
+	places map[task]place
+	// last is the line that had the last turn.
+	last int
 }
 
 type place struct {
@@ -42,27 +63,36 @@ type place struct {
 	element *list.Element
 }
 
-func (o *order) Len() int { return len(o.places) }
-
-func (o *order) Push(c *consumer) {
-	urgency := c.urgency.Load()
-	o.places[c] = place{urgency, o.lines[urgency].PushBack(c)}
+type waiter struct {
+	task
+	since time.Time
 }
 
-// Touch is called when a consumer that waits is added again.
-func (o *order) Touch(c *consumer) {
-	if at := o.places[c]; c.urgency.Load() > at.urgency {
+func (o *order) Len() int { return len(o.places) }
+
+func (o *order) Push(t task) {
+	urgency := t.urgency()
+	o.places[t] = place{urgency, o.lines[urgency].PushBack(waiter{t, time.Now()})}
+}
+
+// Touch is called when a task that waits is added again.
+func (o *order) Touch(t task) {
+	if at := o.places[t]; t.urgency() > at.urgency {
 		o.lines[at.urgency].Remove(at.element)
-		o.Push(c)
+		o.Push(t)
 	}
 }
 
-func (o *order) Pop() *consumer {
+func (o *order) Pop() task {
 	urgency := urgent
 	for o.lines[urgency].Len() == 0 {
 		urgency--
 	}
-	c := o.lines[urgency].Remove(o.lines[urgency].Front()).(*consumer)
-	delete(o.places, c)
-	return c
+	if first := o.lines[trailing].Front(); first != nil && o.last != trailing && time.Since(first.Value.(waiter).since) >= headStart {
+		urgency = trailing
+	}
+	o.last = urgency
+	next := o.lines[urgency].Remove(o.lines[urgency].Front()).(waiter).task
+	delete(o.places, next)
+	return next
 }

@@ -1,30 +1,64 @@
 package engine
 
-import "testing"
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// A line is a queue of consumers with names of one letter.
+type line struct {
+	queue
+	consumers map[rune]*consumer
+}
+
+func newLine(t *testing.T) line {
+	l := line{newQueue(), map[rune]*consumer{}}
+	t.Cleanup(l.ShutDown)
+	return l
+}
+
+func (l line) add(names string, urgency int32) {
+	for _, name := range names {
+		if l.consumers[name] == nil {
+			l.consumers[name] = &consumer{state: string(name)}
+		}
+		l.consumers[name].urgency.Store(urgency)
+		l.Add(task{l.consumers[name], urgency == trailing})
+	}
+}
+
+func (l line) want(t *testing.T, names string) {
+	t.Helper()
+	got := ""
+	for range names {
+		next, _ := l.Get()
+		got += next.state
+	}
+	if got != names {
+		t.Errorf("the order is %s, not %s", got, names)
+	}
+}
 
 func TestQueueGoesByUrgencyAndThenByAge(t *testing.T) {
-	q := newQueue()
-	defer q.ShutDown()
-	consumers := map[rune]*consumer{}
-	add := func(names string, urgency int32) {
-		for _, name := range names {
-			if consumers[name] == nil {
-				consumers[name] = &consumer{state: string(name)}
-			}
-			consumers[name].urgency.Store(urgency)
-			q.Add(consumers[name])
-		}
-	}
-	add("abc", routine)
-	add("de", backlog)
-	add("fb", urgent)
-	add("ad", routine) // waking never costs a place
-	got := ""
-	for q.Len() > 0 {
-		c, _ := q.Get()
-		got += c.state
-	}
-	if got != "fbdeac" {
-		t.Errorf("the order is %s", got)
-	}
+	l := newLine(t)
+	l.add("s", trailing)
+	l.add("abc", routine)
+	l.add("de", backlog)
+	l.add("fb", urgent)
+	l.add("ad", routine) // waking never costs a place
+	l.want(t, "fbdeacs")
+}
+
+func TestLimitOfStatusesGivingWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLine(t)
+		l.add("st", trailing)
+		l.add("abcde", backlog)
+		time.Sleep(headStart - time.Nanosecond)
+		l.add("u", trailing)
+		l.want(t, "ab")
+		time.Sleep(time.Nanosecond)
+		l.want(t, "sctdeu")
+	})
 }

@@ -18,6 +18,10 @@ import (
 // reconcile is one pass over one object: plan, carry out, report. It returns an
 // error only if nothing but another try will help; for all else it is woken.
 func (c *consumer) reconcile(ctx context.Context) error {
+	// A status that was put off goes first, since a plan may depend on it.
+	if err := c.reportLate(ctx); err != nil && !isPassing(err) {
+		return err
+	}
 	defer c.begin()()
 	objects, object := c.kind.current(), c.kind.get(c.name)
 	if object == nil || objects == nil || c.engine.isRetired(c) || !c.owned() {
@@ -54,7 +58,13 @@ func (c *consumer) reconcile(ctx context.Context) error {
 		return err
 	}
 	outcome.Problem, outcome.Now = plan.AsProblem(err), time.Now()
+	awaited := c.urgency.Load() == urgent
 	c.conclude(outcome)
+	c.untold = c.untold || outcome.Delivered
+	if outcome.Delivered && err == nil && !awaited && c.engine.queue.Len() > c.engine.workers {
+		c.putOff(objects, object, outcome)
+		return unrestarted
+	}
 	defer c.pronounce(object, err) // once the status says the same
 	if outcome.Problem == nil || outcome.Problem.Reason != plan.APIError {
 		err = nil

@@ -24,11 +24,34 @@ func shortened(problem *plan.Problem) *plan.Problem {
 	return &short
 }
 
+// A lateReport is what a pass would have reported, had no others been waiting.
+type lateReport struct {
+	objects *mirror
+	object  *frontend.Object
+	outcome plan.Outcome
+}
+
+func (c *consumer) putOff(objects *mirror, object *frontend.Object, outcome plan.Outcome) {
+	c.late = &lateReport{objects, object, outcome}
+	c.engine.queue.Add(task{c, true})
+}
+
+func (c *consumer) reportLate(ctx context.Context) error {
+	late := c.late
+	if late == nil {
+		return nil
+	}
+	c.late = nil
+	defer c.pronounce(late.object, nil)
+	return c.report(ctx, late.objects, late.object, late.outcome)
+}
+
 // report writes the status once, and only if it differs.
 func (c *consumer) report(ctx context.Context, objects *mirror, object *frontend.Object, outcome plan.Outcome) error {
-	outcome.Problem = shortened(outcome.Problem)
+	outcome.Problem, outcome.Delivered = shortened(outcome.Problem), c.untold && outcome.Secret != ""
 	report := c.kind.Report(object, outcome)
 	if report.Status == nil || !c.owned() {
+		c.untold = false
 		return nil
 	}
 	_, err := objects.Write(c.name, func() (*frontend.Object, error) {
@@ -37,6 +60,7 @@ func (c *consumer) report(ctx context.Context, objects *mirror, object *frontend
 	if err != nil {
 		return err
 	}
+	c.untold = false
 	if report.Replan {
 		c.wake()
 	}

@@ -55,7 +55,7 @@ func (c *consumer) enroll(ctx context.Context, object *frontend.Object, wanted p
 		return nil
 	}
 	if next.whole && next.before != next.after {
-		if err := c.followers(ctx, object, wanted, next.before).Enroll(ctx); isPassing(err) && c.engine.queue.NumRequeues(c) < 3 {
+		if err := c.followers(ctx, object, wanted, next.before).Enroll(ctx); isPassing(err) && c.engine.queue.NumRequeues(c.pass()) < 3 {
 			return err
 		}
 	}
