@@ -58,6 +58,7 @@ func (a *agentFlags) run(ctx context.Context, logs io.Writer) (err error) {
 	if a.Hubs, err = hubAddresses(a.Hubs, os.Getenv); err != nil {
 		return err
 	}
+	spareMemory()
 	if a.Log, _, err = a.logs.loggers(logs); err != nil {
 		return err
 	}

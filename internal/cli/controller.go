@@ -95,6 +95,7 @@ func (c *controller) run(ctx context.Context, logs io.Writer) error {
 	if config.Restarts, err = c.restarts.parse(c.home); err != nil {
 		return err
 	}
+	spareMemory()
 	c.registry = newRegistry()
 	c.fetcher = fetch.New(fetch.Config{Env: storeEnv(c.client), Log: c.log, Metrics: c.registry})
 	defer c.fetcher.Close()

@@ -41,6 +41,8 @@ type Resource[T Object] struct {
 	metadataOnly bool
 	// KeepLastApplied and KeepManagedFields are for the few readers that need them.
 	KeepLastApplied, KeepManagedFields bool
+	// Compact, if set, may make each object smaller before anybody else sees it.
+	Compact func(T)
 }
 
 // ResourceOf returns the resource with this plural name.
@@ -135,6 +137,9 @@ func (r Resource[T]) strip(object T) T {
 	}
 	if !r.KeepLastApplied {
 		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	}
+	if r.Compact != nil {
+		r.Compact(object)
 	}
 	return object
 }

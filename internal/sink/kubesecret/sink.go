@@ -41,7 +41,9 @@ type Sink struct {
 // else has changed, and for each at the start.
 func New(client *kube.Client, namespaces []string, touched func(Writer)) *Sink {
 	s := &Sink{written: map[Writer][]string{}, seenAt: map[kube.Name]time.Time{}}
-	s.Mirror = kube.NewMirror(kube.Core[*corev1.Secret](client, "secrets"), kube.Scope{Namespaces: namespaces, Labels: Label},
+	secrets := kube.Core[*corev1.Secret](client, "secrets")
+	secrets.Compact = newSharer().share
+	s.Mirror = kube.NewMirror(secrets, kube.Scope{Namespaces: namespaces, Labels: Label},
 		kube.Handlers[*corev1.Secret]{Seeing: s.see, Changed: func(before, after *corev1.Secret) {
 			for _, writer := range slices.Concat(s.index(before, false), s.index(after, true)) {
 				touched(writer)

@@ -13,7 +13,7 @@ func stamped(text string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db", Annotations: map[string]string{StampAnnotation: text}}}
 }
 
-func TestStampThatUnpacksTooFarIsNone(t *testing.T) {
+func TestLimitOfAnUnpackedStamp(t *testing.T) {
 	for size, readable := range map[int]bool{unpackedStampLimit - 100: true, unpackedStampLimit: false} {
 		text := writeStamp("db", map[string]Record{"A/b": {Keys: []string{strings.Repeat("k", size)}}})
 		if got := readStamp(stamped(text)) != nil; got != readable {
