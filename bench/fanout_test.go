@@ -62,86 +62,52 @@ func sizes(b *testing.B, run func(b *testing.B, n int)) {
 	}
 }
 
-// BenchmarkFloor is the least that a cold start can take: with no controller, one
-// Secret and one status written for each bundle, 32 at a time, while they are watched.
-func BenchmarkFloor(b *testing.B) {
-	sizes(b, func(b *testing.B, n int) {
-		f := newFanout(b, n, sharedName)
-		data := map[string]string{}
-		for k := range valuesEach {
-			data[fmt.Sprint("k", k)] = "first"
-		}
-		status := client.RawPatch(types.MergePatchType, []byte(`{"status":{"observedGeneration":1}}`))
-		var writes, feed errgroup.Group
-		writes.SetLimit(32)
-		start := time.Now()
-		feed.Go(func() error {
-			for _, bundle := range f.bundles {
-				writes.Go(func() error {
-					if err := f.Client.Create(b.Context(), &corev1.Secret{ObjectMeta: bundle.ObjectMeta, StringData: maps.Clone(data)}); err != nil {
-						return err
-					}
-					return f.Client.Status().Patch(b.Context(), bundle, status)
-				})
-			}
-			return writes.Wait()
-		})
-		f.AwaitSecrets(n, "k9", "first")
-		b.ReportMetric(time.Since(start).Seconds(), "cold-s")
-		rig.Check(b, feed.Wait())
-	})
-}
-
-// BenchmarkShared has every bundle read the same ten values.
+// BenchmarkShared has every bundle read the same ten values, just after its floor.
 func BenchmarkShared(b *testing.B) {
-	sizes(b, func(b *testing.B, n int) { measure(b, newFanout(b, n, sharedName), n) })
-}
-
-// BenchmarkDistinct gives every bundle ten values of its own.
-func BenchmarkDistinct(b *testing.B) {
 	sizes(b, func(b *testing.B, n int) {
-		measure(b, newFanout(b, n, func(bundle, key int) string { return fmt.Sprintf("app/%d/%d", bundle, key) }), 1)
+		b.Run("floor", func(b *testing.B) { newFanout(b, n, sharedName).floor(b) })
+		b.Run("controller", func(b *testing.B) {
+			m := newFanout(b, n, sharedName).start(b)
+			m.rotate("rotate", sharedName(0, 3), "k3", n)
+			b.ReportMetric(m.controller.Megabytes("VmHWM"), "peak-MB")
+			m.rotateForAFew()
+		})
 	})
 }
 
-// measure takes a cold start, an idle interval, and the rotation of a value with so many readers.
-func measure(b *testing.B, f fanout, readers int) {
-	aws, stored := f.AWS(), map[string]bool{}
-	for _, bundle := range f.bundles {
-		for _, source := range bundle.Spec.Sources {
-			if !stored[source.Name] {
-				stored[source.Name] = true
-				aws.Put(source.Name, "first")
-			}
-		}
+// BenchmarkDistinct gives every bundle ten values of its own. Its floor is the store's budget.
+func BenchmarkDistinct(b *testing.B) {
+	name := func(bundle, key int) string { return fmt.Sprintf("app/%d/%d", bundle, key) }
+	sizes(b, func(b *testing.B, n int) {
+		m := newFanout(b, n, name).start(b)
+		m.rotate("rotate", name(n/4, 3), "k3", 1)
+		b.ReportMetric(m.controller.Megabytes("VmHWM"), "peak-MB")
+	})
+}
+
+// floor is the least that a cold start can take: with no controller, one Secret and
+// one status written for each bundle, 32 at a time, while the Secrets are watched.
+func (f fanout) floor(b *testing.B) {
+	data := map[string]string{}
+	for k := range valuesEach {
+		data[fmt.Sprint("k", k)] = "first"
 	}
-	var cpu float64
-	var calls int
+	status := client.RawPatch(types.MergePatchType, []byte(`{"status":{"observedGeneration":1}}`))
+	var writes, feed errgroup.Group
+	writes.SetLimit(32)
 	start := time.Now()
-	controller := f.Launch(f.Cluster.Config)
-	report := func(phase string) {
-		now := controller.CPUSeconds()
-		b.ReportMetric(now-cpu, phase+"-cpu-s")
-		b.ReportMetric(float64(aws.Calls()-calls), phase+"-calls")
-		cpu, calls = now, aws.Calls()
-	}
-
+	feed.Go(func() error {
+		for _, bundle := range f.bundles {
+			writes.Go(func() error {
+				if err := f.Client.Create(b.Context(), &corev1.Secret{ObjectMeta: bundle.ObjectMeta, StringData: maps.Clone(data)}); err != nil {
+					return err
+				}
+				return f.Client.Status().Patch(b.Context(), bundle, status)
+			})
+		}
+		return writes.Wait()
+	})
 	f.AwaitSecrets(len(f.bundles), "k9", "first")
+	rig.Check(b, feed.Wait())
 	b.ReportMetric(time.Since(start).Seconds(), "cold-s")
-	time.Sleep(time.Second)
-	report("cold")
-
-	time.Sleep(interval)
-	report("idle")
-
-	start = time.Now()
-	aws.Put(f.bundles[0].Spec.Sources[3].Name, "second")
-	f.AwaitSecrets(1, "k3", "second")
-	first := time.Since(start)
-	f.AwaitSecrets(readers, "k3", "second")
-	b.ReportMetric(first.Seconds(), "rotate-first-s")
-	b.ReportMetric((time.Since(start) - first).Seconds(), "rotate-rest-s")
-	report("rotate")
-
-	b.ReportMetric(controller.Megabytes("VmHWM"), "peak-MB")
 }

@@ -200,14 +200,21 @@ func (s Secret) AwaitGone() {
 // AwaitSecrets waits until n Secrets of the cluster have this value under this key.
 func (r *Rig) AwaitSecrets(n int, key, value string) {
 	r.T.Helper()
+	r.FollowSecrets(n, key, value, func(int) {})
+}
+
+// FollowSecrets is AwaitSecrets, and tells each time that one more has the value.
+func (r *Rig) FollowSecrets(n int, key, value string, tell func(holding int)) {
+	r.T.Helper()
 	secrets := r.Cluster.Client.CoreV1().Secrets("")
 	holding := map[types.UID]bool{}
 	ctx, cancel := context.WithTimeout(r.T.Context(), 4*Patience)
 	defer cancel()
 	for ctx.Err() == nil { // the server drops a watch that falls behind
 		for event := range Must(secrets.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"}))(r.T).ResultChan() {
-			if secret, ok := event.Object.(*corev1.Secret); ok && string(secret.Data[key]) == value {
-				if holding[secret.UID] = true; len(holding) == n {
+			if secret, ok := event.Object.(*corev1.Secret); ok && string(secret.Data[key]) == value && !holding[secret.UID] {
+				holding[secret.UID] = true
+				if tell(len(holding)); len(holding) == n {
 					return
 				}
 			}
