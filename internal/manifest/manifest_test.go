@@ -62,6 +62,7 @@ func TestFaultsNameTheirLineAndQuoteNoValue(t *testing.T) {
 		"a:\n\tb: s3cr3t\n":                      ":2: this line is indented with a tab",
 		"a: 1\nb:\u00a0s3cr3t\nc: 1\n":           ":2: this line has a no-break space",
 		"```yaml\na: 1\n```\n":                   ":1: this line is a fence",
+		"// note\n{\n\"a\": {\n}}":               ":1: neither YAML nor JSON has comments",
 		"a: 1\nb: *s3cr3t\n":                     ":2: a value starts with *",
 		"kind: A\nb: 1\nkind: B\n":               `:3: the key "kind" is on line 1 already`,
 		"{\"a\": 1,\n\"a\": \"s3cr3t\"}":         `:2: the key "a" is on line 1 already`,

@@ -69,8 +69,11 @@ func syntaxFault(text string, err error) *Finding {
 	}
 	fault.Cause = "this is not YAML: " + fault.Cause
 	// The parser names no line for the first, and for others the one before or after.
-	lines := strings.Split(text, "\n")
-	for i := max(0, fault.Line-2); i < min(len(lines), fault.Line+2); i++ {
+	lines, from := strings.Split(text, "\n"), max(0, fault.Line-2)
+	if strings.HasPrefix(strings.TrimSpace(text), "//") { // which it takes for text, up to the first colon
+		from = 0
+	}
+	for i := from; i < min(len(lines), fault.Line+2); i++ {
 		words := strings.TrimLeft(lines[i], " \t\u00a0")
 		switch indent := lines[i][:len(lines[i])-len(words)]; {
 		case strings.HasPrefix(words, "```"):
