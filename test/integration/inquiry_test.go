@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 )
 
 func TestAbandonedInquiriesAreDeleted(t *testing.T) {
-	const linger = 300 * time.Millisecond
+	const linger = 200 * time.Millisecond
 	r := rig.New(t)
 	shop, log := r.Namespace("shop"), slog.New(slog.DiscardHandler)
 	ctx, stop := context.WithCancel(t.Context())
@@ -62,24 +63,34 @@ func TestAbandonedInquiriesAreDeleted(t *testing.T) {
 		await(name, "deleted", gone)
 	}
 
-	// One replica is done, and looks three times. It leaves what another still works on.
+	// One replica is done, and leaves what another still works on.
 	await("followed", "begun", func(status string, _ error) bool { return strings.Contains(status, ".slow:") })
 	open("quick", func() {})
-	looks := 0
-	r.Eventually(func() error {
-		looks += len(r.Proxy.Take().To("/inquiries/followed").Where(func(r rig.Request) bool { return r.Method == http.MethodGet }))
-		if looks < 3 {
-			return fmt.Errorf("%d looks at the Inquiry", looks)
+	var looks, looksAtDeletion atomic.Int32
+	var blind atomic.Bool
+	r.Proxy.Fail(func(request rig.Request) (status int) {
+		switch followed := strings.HasSuffix(request.Path, "/followed"); {
+		case followed && request.Method == http.MethodDelete:
+			looksAtDeletion.CompareAndSwap(0, looks.Load())
+		case followed:
+			if looks.Add(1); blind.Load() {
+				return http.StatusForbidden
+			}
 		}
-		return nil
+		return 0
 	})
-	await("followed", "kept", func(_ string, err error) bool { return err == nil })
+	await("followed", "kept", func(_ string, err error) bool { return looks.Load() >= 3 && err == nil })
 
-	// The last answer comes just before a look. Its asker still gets the time to read it.
-	time.Sleep(linger / 2)
-	answered := time.Now()
+	// The last answer comes unseen. Its asker then has from one look to the next to read it.
+	blind.Store(true)
+	before := looks.Load()
+	await("followed", "looked for", func(string, error) bool { return looks.Load() > before })
+	begun := rig.Must(r.Object("cistern.dev/v1", "Inquiry", shop, "followed").Get())(t)
 	finish()
-	if await("followed", "deleted", gone); time.Since(answered) < linger {
-		t.Error("the Inquiry was deleted as soon as it was answered")
+	await("followed", "answered", func(status string, _ error) bool { return status != fmt.Sprint(begun.Object["status"]) })
+	before = looks.Load()
+	blind.Store(false)
+	if await("followed", "deleted", gone); looksAtDeletion.Load() < before+2 {
+		t.Error("the Inquiry was deleted at the first sight of its last answer")
 	}
 }

@@ -445,14 +445,15 @@ func (l *leakRig) runCommands() {
 	}
 	// All that the controller can tell of any object, as it is stored.
 	l.Apply(l.Home, "{apiVersion: cistern.dev/v1, kind: Inquiry, metadata: {name: all}, spec: {topic: Explain, everywhere: true}}")
+	stored := ""
 	for event := range inquiries.ResultChan() {
 		object := event.Object.(*unstructured.Unstructured)
-		stored := unzipped(fmt.Sprint(object.Object))
+		stored = unzipped(fmt.Sprint(object.Object))
 		if l.told["an Inquiry"] += stored; object.GetName() == "all" && strings.Contains(stored, `"done":true`) {
-			l.tell("an Inquiry", stored, "looked up by a template")
 			break
 		}
 	}
+	l.tell("the last Inquiry", stored, `"asks":"find *"`)
 
 	l.Apply(l.ns, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: view}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]}
 ---
