@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// reportPause keeps a node from flooding the API server with one volume's Events.
+	reportPause = 10 * time.Second
 	// maxFaults bounds the Events about one set of files, however many pods have them.
 	maxFaults   = 16
 	longestWord = 64
@@ -45,19 +47,22 @@ type event struct {
 	reason, message string
 }
 
-// takeEvent returns what the mount's report comes to, or nil. All pods that find the
-// same fault in the same files make one Event, on the mounted object.
-func (m *mount) takeEvent() *event {
+// takeEvent returns what the mount's report comes to, if anything, or how long it must
+// wait. All pods that find the same fault in the same files make one Event, on the object.
+func (m *mount) takeEvent(now time.Time) (_ *event, wait time.Duration) {
 	report, p, t := m.report, m.pod, m.topic
 	if report == nil || p == nil {
-		return nil
+		return nil, 0
 	}
-	m.report, m.reportedAt = nil, time.Now()
+	if wait := m.reportedAt.Add(reportPause).Sub(now); wait > 0 {
+		return nil, wait
+	}
+	m.report, m.reportedAt = nil, now
 	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: p.Namespace, Name: p.Name, UID: p.UID}
 	where := fmt.Sprintf("volume %q", m.volume)
 	if report.OfObject {
 		if !t.faults.fresh(m.sent, *report) {
-			return nil
+			return nil, 0
 		}
 		uid, _, _ := strings.Cut(originOf(m.sent), "/")
 		about = corev1.ObjectReference{
@@ -65,14 +70,17 @@ func (m *mount) takeEvent() *event {
 		}
 		where = fmt.Sprintf("first seen in pod %q", p.Name)
 	}
-	return &event{about, clip(report.Reason, longestWord), clip(where+": "+report.Message, longestText)}
+	return &event{about, clip(report.Reason, longestWord), clip(where+": "+report.Message, longestText)}, 0
 }
 
 // recordReport does not try twice: the agent's log says the same.
 func (h *Hub) recordReport(ctx context.Context, m *mount) {
 	h.mu.Lock()
-	e := m.takeEvent()
+	e, wait := m.takeEvent(time.Now())
 	h.mu.Unlock()
+	if wait > 0 {
+		h.chores.AddAfter(m, wait)
+	}
 	if e == nil {
 		return
 	}

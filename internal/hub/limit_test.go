@@ -50,10 +50,15 @@ func TestLimitOfMembersThatANodeKeeps(t *testing.T) {
 
 func TestLimitOfEvents(t *testing.T) {
 	m := &mount{pod: &pod{}, topic: &topic{topicID: topicID{kind: &frontend.Kind{Name: "SecretBundle", Versions: []string{"v1"}}}}}
+	now := time.Unix(1e9, 0)
+	after := func(pause time.Duration) (*event, time.Duration) {
+		now = now.Add(pause)
+		return m.takeEvent(now)
+	}
 	recorded := func(digest string, faults int) (count int) {
 		for i := range 2 * faults {
 			m.sent, m.report = digest, &wire.Report{Message: fmt.Sprint(i / 2), OfObject: true}
-			if m.takeEvent() != nil {
+			if e, _ := after(10 * time.Second); e != nil {
 				count++
 			}
 		}
@@ -64,7 +69,10 @@ func TestLimitOfEvents(t *testing.T) {
 	}
 
 	m.report = &wire.Report{Reason: strings.Repeat("R", 65), Message: strings.Repeat("ü", 1000)}
-	if e := m.takeEvent(); len(e.reason) != 64 || len(e.message) != 999 || !utf8.ValidString(e.message) {
+	if e, wait := after(10*time.Second - 1); e != nil || wait != 1 {
+		t.Errorf("within ten seconds of the last, it is %v after %v", e, wait)
+	}
+	if e, _ := after(1); len(e.reason) != 64 || len(e.message) != 999 || !utf8.ValidString(e.message) {
 		t.Errorf("the Event has %d and %d bytes", len(e.reason), len(e.message))
 	}
 }

@@ -8,9 +8,6 @@ import (
 	"cistern.dev/cistern/internal/wire"
 )
 
-// reportPause keeps a node from flooding the API server with one volume's Events.
-const reportPause = 10 * time.Second
-
 // paperwork is what a mount leaves in the API server.
 type paperwork struct {
 	// resumed says that a receipt may exist, and receipt is the status it was last given.
@@ -30,7 +27,7 @@ func (m *mount) acknowledge() {
 
 func (m *mount) tell(report wire.Report) {
 	m.report = &report
-	m.stream.hub.chores.AddAfter(m, time.Until(m.reportedAt.Add(reportPause)))
+	m.stream.hub.chores.Add(m)
 }
 
 func (h *Hub) doChores(ctx context.Context) {
