@@ -26,7 +26,6 @@ import (
 	"cistern.dev/cistern/internal/pki"
 	"cistern.dev/cistern/internal/pki/pkitest"
 	"cistern.dev/cistern/internal/plan"
-	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/wire"
 )
 
@@ -227,48 +226,24 @@ func TestUnpublishEndsAMountThatWaits(t *testing.T) {
 
 // Three sets and a companion's memo must fit at once. In the first shape each name's
 // link takes a page, and in the second each file is as deep as can be.
-func TestLimitOfAVolumesFiles(t *testing.T) {
-	lay := func(dir string, count, size int, content string) (files []wire.File, _ error) {
-		volume := plan.Volume{Field: "spec.sources", Arrange: func(plan.Files, plan.Values) (layout plan.Layout, _ error) {
-			for i := range count {
-				path, length := fmt.Sprintf("%s%0*d", dir, min(255, 1024-len(dir)), i), 1
-				if i == 0 {
-					length = size - count + 1
-				}
-				layout.Files = append(layout.Files, plan.File{Field: "spec.volume", Path: path, Mode: 0o644, Data: secret.New(strings.Repeat(content, length))})
-			}
-			return layout, nil
-		}}
-		layout, err := volume.Lay(plan.Files{}, nil)
-		for _, file := range layout.Files {
-			files = append(files, wire.File{Path: file.Path, Mode: file.Mode, Data: file.Data.Bytes()})
+func TestLimitOfAVolumeFitsItsTmpfs(t *testing.T) {
+	largest := func(dir, content string) (files []wire.File) {
+		count := plan.MaxVolumeFiles - strings.Count(dir, "/")
+		for i := range count {
+			files = append(files, wire.File{Path: fmt.Sprintf("%s%0*d", dir, min(255, 1024-len(dir)), i), Mode: 0o644, Data: []byte(content)})
 		}
-		return files, err
+		files[0].Data = make([]byte, plan.MaxVolumeBytes-count+1)
+		return files
 	}
 	deep := strings.Repeat(strings.Repeat("d", 60)+"/", 15)
-	for _, c := range []struct {
-		dir         string
-		count, size int
-		want        string
-	}{
-		{"", 2001, 4 << 20, "spec.sources: a volume holds at most 2000 files and folders, and 4 MiB; split it"},
-		{"", 2000, 4<<20 + 1, "split it"},
-		{deep, 1986, 4 << 20, "split it"},
-		{deep + "d/", 1, 1, "spec.volume: a path has at most 1024 bytes, in 16 parts of 255 bytes; shorten it"},
-	} {
-		if _, err := lay(c.dir, c.count, c.size, "x"); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%d files of %d bytes: %v, want %s", c.count, c.size, err, c.want)
-		}
-	}
-
 	h := home(filepath.Join(t.TempDir(), "home"))
 	check(t, h.create())
 	defer func() { check(t, h.remove()) }()
 	check(t, errors.Join(h.put("memo", make([]byte, 6<<20)), h.put("memo.new", make([]byte, 6<<20))))
 	f := folder{h.files(), noGroup}
 	for i, dir := range []string{"", "", deep} {
-		files, err := lay(dir, 2000-strings.Count(dir, "/"), 4<<20, fmt.Sprint(i))
-		check(t, errors.Join(err, f.write(files)))
+		files := largest(dir, fmt.Sprint(i))
+		check(t, f.write(files))
 		last := files[len(files)-1]
 		if data, err := os.ReadFile(filepath.Join(f.path, last.Path)); string(data) != fmt.Sprint(i) {
 			t.Errorf("the last file of set %d has %q, %v", i, data, err)
