@@ -37,11 +37,32 @@ linters:
           deny:
             - {pkg: "k8s.io/client-go/kubernetes", desc: "it links every API group; use internal/kube"}
             - {pkg: "sigs.k8s.io/controller-runtime", desc: "it links every API group; use internal/kube"}
+            - {pkg: "cistern.dev/cistern/test", desc: the product knows no test}
+        wiring:
+          files: ["**/internal/**", "!**/internal/reference/**", "!$test"]
+          deny:
+            - {pkg: "cistern.dev/cistern/internal/cli", desc: it wires the others together}
+        foundation:
+          files: ["**/internal/kube/**", "**/internal/shard/**", "**/internal/plan/**", "**/internal/access/**", "**/internal/secret/**", "**/internal/wake/**", "!$test"]
+          deny:
+            - {pkg: "cistern.dev/cistern/api", desc: the rest is built on this}
+            - {pkg: "cistern.dev/cistern/internal/frontend", desc: the rest is built on this}
+            - {pkg: "cistern.dev/cistern/internal/render", desc: the rest is built on this}
+            - {pkg: "cistern.dev/cistern/internal/fetch", desc: the rest is built on this}
+            - {pkg: "cistern.dev/cistern/internal/sink", desc: the rest is built on this}
+            - {pkg: "cistern.dev/cistern/internal/engine", desc: the rest is built on this}
+        fetch:
+          files: ["**/internal/fetch/**", "**/internal/access/**", "!$test"]
+          deny:
+            - {pkg: "cistern.dev/cistern/internal/kube", desc: it knows stores and no cluster}
+            - {pkg: "cistern.dev/cistern/internal/frontend", desc: it knows stores and no cluster}
+            - {pkg: "cistern.dev/cistern/internal/sink", desc: it knows stores and no cluster}
         engine:
           files: ["**/internal/engine/**", "**/internal/fetch/**", "**/internal/access/**", "**/internal/sink/**", "**/internal/hub/**", "!$test"]
           deny:
             - {pkg: "cistern.dev/cistern/api", desc: the loop knows no kind}
             - {pkg: "cistern.dev/cistern/internal/frontend/", desc: the loop knows no kind}
+            - {pkg: "cistern.dev/cistern/internal/sealing", desc: the loop knows no kind}
             - {pkg: "cistern.dev/cistern/internal/store/", desc: the loop knows no backend}
         sinks:
           files: ["**/internal/sink/**", "**/internal/agent/**", "**/internal/wire/**", "!$test"]

@@ -108,6 +108,23 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","s
 	}
 }
 
+func TestLimitOfTriesAfterA401(t *testing.T) {
+	for refusals, served := range map[int32]bool{5: true, 6: false} {
+		var tries atomic.Int32
+		client := behind(t, func(w http.ResponseWriter, _ *http.Request) bool {
+			refuse := tries.Add(1) <= refusals
+			if refuse {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+			return refuse
+		})
+		_, err := kube.Core[*corev1.Namespace](client, "namespaces").Get(t.Context(), kube.Name{Name: "default"})
+		if tries.Load() != 6 || served != (err == nil) || !served && !strings.Contains(err.Error(), `get namespaces "default": the API server does not accept`) {
+			t.Errorf("after %d refusals: %d tries, and %v", refusals, tries.Load(), err)
+		}
+	}
+}
+
 func TestTokens(t *testing.T) {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "reader"}}
 	_, err := server.Client.CoreV1().ServiceAccounts("default").Create(t.Context(), account, metav1.CreateOptions{})
