@@ -117,7 +117,7 @@ func (l *lookup) describe(versions bool) (failure error) {
 		case isMissing(err):
 			delete(l.listed, name)
 		case err != nil:
-			failure = graver(failure, about(quote(name), err))
+			failure = graver(failure, l.about(name, err))
 		default:
 			l.listed[name] = sandbox.Listed{Tags: entry.Tags, CurrentVersionID: entry.Revision, UpdatedAt: entry.ChangedAt.UTC()}
 		}
@@ -151,7 +151,7 @@ func (l *lookup) Value(name string) (text string, fresh, ok bool) {
 	if _, listed := l.listed[name]; listed && isMissing(err) {
 		l.gone = append(l.gone, name)
 	} else if err != nil {
-		l.lack(about(l.Quote(name), err))
+		l.lack(l.about(name, err))
 	}
 	return value.Data.Text(), fresh, err == nil
 }
@@ -163,21 +163,29 @@ func (l *lookup) lack(err error) {
 	}
 }
 
-// Quote withholds a name that may have been made of values.
+// isPublic is false for a name that may have been made of values.
+func (l *lookup) isPublic(name string) bool {
+	_, listed := l.listed[name]
+	return listed || strings.Contains(l.source.Lookup.Text, name)
+}
+
 func (l *lookup) Quote(name string) string {
-	if _, listed := l.listed[name]; listed || strings.Contains(l.source.Lookup.Text, name) {
+	if l.isPublic(name) {
 		return quote(name)
 	}
 	return "a name that the template made"
 }
 
 // about says which name an error of Values is about.
-func about(quoted string, err error) error {
+func (l *lookup) about(name string, err error) error {
 	if errors.Is(err, plan.ErrPending) {
 		return err
 	}
 	problem := *plan.AsProblem(err)
-	problem.Cause = quoted + ": " + problem.Cause
+	if !l.isPublic(name) {
+		problem.Cause = "it cannot be read" // a store's own words may quote the name
+	}
+	problem.Cause = l.Quote(name) + ": " + problem.Cause
 	return &problem
 }
 

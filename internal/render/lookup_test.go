@@ -185,6 +185,14 @@ func TestLookupFailuresHoldNoValue(t *testing.T) {
 	}
 }
 
+func TestStoreThatQuotesANameTellsNoValue(t *testing.T) {
+	content := from(plan.Source{Key: "k", Lookup: &plan.Lookup{Text: `{{ getSecretValue (getSecretValue "pointer") }}`}})
+	_, err := render.Render(&content, &shelf{values: texts{"pointer": "hunter2"}})
+	if err == nil || plan.AsProblem(err).Reason != plan.ValueNotFound || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestLookupKeepsDigits(t *testing.T) {
 	if got, err := newAccount().run(`{{ (getSecretValueMap "odd").big }}`, nil); got != "98765432109876543210" {
 		t.Errorf("got %q, %v", got, err)
