@@ -1,20 +1,10 @@
 package pki
 
 import (
-	"bytes"
-	"crypto/ed25519"
-	"crypto/hmac"
-	"crypto/sha1"
-	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-
-	"software.sslmate.com/src/go-pkcs12"
 )
 
 // An archive says itself how much work it takes to open, and the library does
@@ -27,7 +17,7 @@ const MaxRounds = 2_000_000
 var (
 	errNoArchive = errors.New("the value is no PKCS#12 archive in DER form with one key and its certificate")
 	errRounds    = fmt.Errorf("the PKCS#12 archive asks for more than %d rounds of key derivation", MaxRounds)
-	errHiddenKey = errors.New("the PKCS#12 archive has its key within an encrypted part, which hides what it costs to open, and must be exported again")
+	errPassword  = errors.New("the password does not open the PKCS#12 archive")
 )
 
 // These are of RFC 7292 and RFC 8018.
@@ -37,7 +27,6 @@ var (
 	oidShroudedKey = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 12, 10, 1, 2}
 	oidPBES2       = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 13}
 	oidPBMAC1      = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 14}
-	oidSHA1        = asn1.ObjectIdentifier{1, 3, 14, 3, 2, 26}
 )
 
 type (
@@ -66,30 +55,22 @@ type (
 		Content struct {
 			Type      asn1.ObjectIdentifier
 			Algorithm pkix.AlgorithmIdentifier
+			Data      []byte `asn1:"tag:0,optional"`
 		}
 	}
 )
 
-// An outline is what an archive shows without its password.
+// An outline is what an archive would cost, and why it is not to be opened.
 type outline struct {
-	rounds    int
-	encrypted []typed
-	fault     error
+	rounds int
+	fault  error
 }
 
 // Rounds returns how many of key derivation an archive asks for.
-func Rounds(archive []byte) int { return outlineOf(archive).rounds }
+func Rounds(archive []byte, password string) int { return outlineOf(archive, password).rounds }
 
-// checkCost refuses an archive that could take long to open.
-func checkCost(archive []byte, password string) error {
-	o := outlineOf(archive)
-	if o.fault == nil && slices.ContainsFunc(o.encrypted, func(part typed) bool { return holdsKey(part, password) }) {
-		return errHiddenKey
-	}
-	return o.fault
-}
-
-func outlineOf(archive []byte) (o outline) {
+func outlineOf(archive []byte, password string) (o outline) {
+	var encrypted []encryptedPart
 	whole := read[pfx](&o, archive)
 	if scheme := whole.MAC.Digest.Algorithm; scheme.Algorithm.Equal(oidPBMAC1) {
 		o.derive(scheme)
@@ -98,18 +79,42 @@ func outlineOf(archive []byte) (o outline) {
 	}
 	for _, part := range read[[]typed](&o, read[[]byte](&o, whole.Parts.Content.Bytes)) {
 		if !part.Type.Equal(oidData) {
-			o.derive(read[encryptedPart](&o, part.Content.Bytes).Content.Algorithm)
-			o.encrypted = append(o.encrypted, part)
+			hidden := read[encryptedPart](&o, part.Content.Bytes)
+			o.derive(hidden.Content.Algorithm)
+			encrypted = append(encrypted, hidden)
 			continue
 		}
 		for _, bag := range read[[]typed](&o, read[[]byte](&o, part.Content.Bytes)) {
 			o.note(bag)
 		}
 	}
-	if len(o.encrypted) > 2 { // as many as the library takes
+	if len(encrypted) > 2 { // as many as the library takes
 		o.fail(errNoArchive)
 	}
+	for _, part := range encrypted {
+		if o.fault == nil {
+			o.lookInto(part, password)
+		}
+	}
 	return o
+}
+
+func (o *outline) lookInto(part encryptedPart, password string) {
+	readings := decrypt(part.Content.Algorithm, part.Content.Data, password)
+	fault := errNoArchive
+	if len(readings) > 0 {
+		fault = errPassword
+	}
+	for _, plain := range readings {
+		var bags []typed
+		if _, err := asn1.Unmarshal(plain, &bags); err == nil {
+			fault = nil
+		}
+		for _, bag := range bags {
+			o.note(bag)
+		}
+	}
+	o.fail(fault)
 }
 
 func read[T any](o *outline, der []byte) (value T) {
@@ -154,50 +159,4 @@ func (o *outline) count(rounds int) {
 	if o.rounds += min(max(rounds, 0), MaxRounds+1); o.rounds > MaxRounds {
 		o.fail(errRounds)
 	}
-}
-
-// holdsKey has the library decrypt a part behind a decoy key, since it refuses a
-// second key before it spends anything on it.
-func holdsKey(part typed, password string) bool {
-	decoy, _ := x509.MarshalPKCS8PrivateKey(ed25519.PrivateKey(make([]byte, ed25519.PrivateKeySize))) // a known type
-	parts := encode([]typed{wrap(oidData, encode(encode([]typed{wrap(oidKey, decoy)}))), part})
-	return slices.ContainsFunc(spellings(password), func(spelling []byte) bool {
-		probe := encode(pfx{Version: 3, Parts: wrap(oidData, encode(parts)), MAC: cheapMAC(parts, spelling)})
-		_, _, _, err := pkcs12.DecodeChain(probe, password)
-		return err != nil && strings.Contains(err.Error(), "exactly one key")
-	})
-}
-
-// spellings returns the bytes that a password may stand for. The MAC decides.
-func spellings(password string) [][]byte {
-	var wide []byte
-	for _, c := range password + "\x00" {
-		wide = binary.BigEndian.AppendUint16(wide, uint16(c))
-	}
-	if password == "" {
-		return [][]byte{wide, nil}
-	}
-	return [][]byte{wide}
-}
-
-// cheapMAC has one round and no salt: see appendix B.2 of RFC 7292.
-func cheapMAC(message, password []byte) mac {
-	const forMAC, block = 3, sha1.BlockSize
-	input := bytes.Repeat([]byte{forMAC}, block)
-	for i := 0; i < len(password) || i%block != 0; i++ {
-		input = append(input, password[i%len(password)])
-	}
-	key := sha1.Sum(input)
-	digest := hmac.New(sha1.New, key[:])
-	digest.Write(message)
-	return mac{Digest: keyed{pkix.AlgorithmIdentifier{Algorithm: oidSHA1}, digest.Sum(nil)}, Rounds: 1}
-}
-
-func wrap(kind asn1.ObjectIdentifier, der []byte) typed {
-	return typed{kind, asn1.RawValue{Class: asn1.ClassContextSpecific, IsCompound: true, Bytes: der}}
-}
-
-func encode[T any](value T) []byte {
-	der, _ := asn1.Marshal(value) // what was parsed encodes
-	return der
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/sha1"
 	"crypto/x509"
@@ -11,6 +12,7 @@ import (
 	"encoding/asn1"
 	"encoding/pem"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +29,22 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func wrap(kind asn1.ObjectIdentifier, der []byte) typed {
+	return typed{kind, asn1.RawValue{Class: asn1.ClassContextSpecific, IsCompound: true, Bytes: der}}
+}
+
+func encode[T any](value T) []byte {
+	der, _ := asn1.Marshal(value) // what was parsed encodes
+	return der
+}
+
+func cheapMAC(message, password []byte) mac {
+	const forMAC = 3
+	digest := hmac.New(sha1.New, derive(forMAC, nil, password, 1, sha1.Size))
+	digest.Write(message)
+	return mac{Digest: keyed{pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 3, 14, 3, 2, 26}}, digest.Sum(nil)}, Rounds: 1}
 }
 
 func algorithm[T any](oid asn1.ObjectIdentifier, parameters T) pkix.AlgorithmIdentifier {
@@ -82,7 +100,7 @@ func TestLimitOfRounds(t *testing.T) {
 		var whole pfx
 		must(asn1.Unmarshal(must(encoder.WithIterations(10).Encode(key, certificate, nil, "")), &whole))
 		whole.MAC.Rounds = 2_000_000 - 2*10
-		if err := checkCost(encode(whole), ""); err != nil {
+		if err := outlineOf(encode(whole), "").fault; err != nil {
 			t.Errorf("at the limit: %v", err)
 		}
 		whole.MAC.Rounds++
@@ -99,17 +117,39 @@ func TestLimitOfRounds(t *testing.T) {
 
 func TestLimitOfRoundsHoldsWithinEncryptedParts(t *testing.T) {
 	key := pkitest.ECKey(t)
-	certificate, open := certificateBag(pkitest.Chain(t, "a", key)[0]), plainPart(wrap(oidKey, must(x509.MarshalPKCS8PrivateKey(key))))
+	certificate, bare := certificateBag(pkitest.Chain(t, "a", key)[0]), wrap(oidKey, must(x509.MarshalPKCS8PrivateKey(key)))
+	open := plainPart(bare)
 	for _, password := range []string{"", "pä€", strings.Repeat("long", 20)} {
 		for _, spelling := range spellings(password) {
 			if _, chain, err := FromPKCS12(archiveOf(spelling, hiddenPart(password, certificate), open), password); err != nil || len(chain) != 1 {
 				t.Errorf("%q, with the key in the open: %v", password, err)
 			}
+			if _, chain, err := FromPKCS12(archiveOf(spelling, hiddenPart(password, certificate, bare)), password); err != nil || len(chain) != 1 {
+				t.Errorf("%q, with the key within: %v", password, err)
+			}
 			hiding := hiddenPart(password, certificate, shroudedKey(endless, asn1.ClassUniversal))
 			for _, parts := range [][]typed{{hiding}, {hiding, open}, {hiddenPart(password, certificate), hiding}} {
-				if _, _, err := FromPKCS12(archiveOf(spelling, parts...), password); !errors.Is(err, errHiddenKey) {
+				if _, _, err := FromPKCS12(archiveOf(spelling, parts...), password); !errors.Is(err, errRounds) {
 					t.Errorf("%q: got %v", password, err)
 				}
+			}
+		}
+	}
+}
+
+// An archive opens only if its parts were decrypted here too.
+func TestPartsAreDecryptedAsTheLibraryEncryptsThem(t *testing.T) {
+	key := pkitest.ECKey(t)
+	certificate, salts := pkitest.Chain(t, "a", key)[0], rand.NewChaCha8([32]byte{})
+	for _, encoder := range []*pkcs12.Encoder{pkcs12.Modern2023, pkcs12.LegacyDES, pkcs12.LegacyRC2} {
+		for length := range 40 {
+			password := strings.Repeat("ä", length)
+			archive := must(encoder.WithRand(salts).WithIterations(1+length).Encode(key, certificate, nil, password))
+			if _, _, err := FromPKCS12(archive, password); err != nil {
+				t.Fatalf("with a password of %d: %v", length, err)
+			}
+			if _, _, err := FromPKCS12(archive, password+"x"); !errors.Is(err, errPassword) {
+				t.Fatalf("with a wrong password: %v", err)
 			}
 		}
 	}
@@ -141,7 +181,7 @@ func FuzzPKCS12(f *testing.F) {
 	}
 	f.Add(archiveOf(nil, hiddenPart("", shroudedKey(endless, asn1.ClassUniversal))))
 	f.Fuzz(func(t *testing.T, archive []byte) {
-		if o := outlineOf(archive); o.fault == nil && o.rounds > 10_000 {
+		if o := outlineOf(archive, ""); o.fault == nil && o.rounds > 10_000 {
 			return // bounded, but slow
 		}
 		key, chain, err := FromPKCS12(archive, "")

@@ -13,12 +13,12 @@ import (
 // FromPKCS12 returns an archive's private key, and its certificates in the order
 // of [OrderChain]. [KeyPEM] and [CertificatesPEM] give their text.
 func FromPKCS12(archive []byte, password string) (crypto.PrivateKey, []*x509.Certificate, error) {
-	if err := checkCost(archive, password); err != nil {
+	if err := outlineOf(archive, password).fault; err != nil {
 		return nil, nil, err
 	}
 	key, first, rest, err := pkcs12.DecodeChain(archive, password)
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
-		return nil, nil, errors.New("the password does not open the PKCS#12 archive")
+		return nil, nil, errPassword
 	}
 	if err != nil {
 		return nil, nil, errNoArchive

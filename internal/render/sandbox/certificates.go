@@ -75,7 +75,7 @@ func certSANs(text string) ([]string, error) {
 // unpack pays by the rounds that the archive asks for.
 func unpack(t *Template, password, archive string) (crypto.PrivateKey, []*x509.Certificate, error) {
 	const fewest, most = 250_000, pki.MaxRounds // more are refused unspent
-	if err := t.box.spendSlow(time.Duration(min(max(pki.Rounds([]byte(archive)), fewest), most)) * time.Microsecond); err != nil {
+	if err := t.box.spendSlow(time.Duration(min(max(pki.Rounds([]byte(archive), password), fewest), most)) * time.Microsecond); err != nil {
 		return nil, nil, err
 	}
 	return pki.FromPKCS12([]byte(archive), password)
