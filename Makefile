@@ -35,15 +35,18 @@ generate-code:
 soak: tools
 	go test -count=1 -timeout 0 -v ./test/soak -soak.for=$(or $(FOR),30m) -soak.seed=$(or $(SEED),1)
 
-# `make test` runs these tests too, but the race detector leaves no room for a cap.
+# `make test` runs all but the largest of these too, but the race detector leaves no room for a cap.
 limits: tools
 	go test -count=1 -exec $(CURDIR)/tools/capped -run '^TestLimit' $$(git grep -l '^func TestLimit' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
+# FOR is the time for each target.
 fuzz:
 	tools/fuzz $(or $(FOR),1m)
 
 bench:
 	@tools/fetch $(CLUSTER)
-	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 ./bench/... ./internal/fetch
+	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 ./bench ./internal/fetch
+	go test -run '^$$' -bench Hub -benchtime 1x ./bench/volumes
+	go test -run '^$$' -bench FullNode -benchtime 5x ./bench/volumes
 
 -include deploy/deploy.mk
