@@ -32,9 +32,7 @@ func (f fanout) start(b *testing.B) *meter {
 	start := time.Now()
 	m.controller = f.Launch(f.Cluster.Config)
 	f.AwaitSecrets(len(f.bundles), "k9", "first")
-	b.ReportMetric(time.Since(start).Seconds(), "cold-secrets-s")
-	m.awaitEmptyQueue()
-	b.ReportMetric(time.Since(start).Seconds(), "cold-statuses-s")
+	b.ReportMetric(time.Since(start).Seconds(), "cold-s")
 	m.end("cold")
 
 	time.Sleep(interval)
@@ -77,6 +75,7 @@ func (m *meter) rotate(phase, name, key string, readers int) {
 	m.b.ReportMetric(noticed.Sub(start).Seconds(), phase+"-first-s")
 	m.b.ReportMetric(time.Since(noticed).Seconds(), phase+"-rest-s")
 	m.awaitEmptyQueue()
+	m.b.ReportMetric(time.Since(noticed).Seconds(), phase+"-statuses-s")
 	m.end(phase)
 }
 

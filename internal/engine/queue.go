@@ -9,7 +9,7 @@ import (
 
 // Work goes in order of urgency.
 const (
-	// trailing is the status of what has been delivered.
+	// trailing is the status of a rotation that has been delivered.
 	trailing = iota
 	// routine is a refresh, or a look at what was delivered before.
 	routine

@@ -58,10 +58,11 @@ func (c *consumer) reconcile(ctx context.Context) error {
 		return err
 	}
 	outcome.Problem, outcome.Now = plan.AsProblem(err), time.Now()
-	awaited := c.urgency.Load() == urgent
+	// Somebody may be waiting for an object to turn ready, but not for one that stays so.
+	rotated := outcome.Delivered && err == nil && c.state == stateReady && c.urgency.Load() == routine
 	c.conclude(outcome)
 	c.untold = c.untold || outcome.Delivered
-	if outcome.Delivered && err == nil && !awaited && c.engine.queue.Len() > c.engine.workers {
+	if rotated && c.engine.queue.Len() > c.engine.workers {
 		c.putOff(objects, object, outcome)
 		return unrestarted
 	}

@@ -69,18 +69,18 @@ func (r Resource[T]) Get(ctx context.Context, name Name) (T, error) {
 
 // Create makes an object.
 func (r Resource[T]) Create(ctx context.Context, object T) (T, error) {
-	request := r.request(r.client.rest.Post(), Name{Namespace: object.GetNamespace()}, "")
+	request := r.request(unchecked(r.client.rest.Post()), Name{Namespace: object.GetNamespace()}, "")
 	return r.do(ctx, "create", NameOf(object), withJSON(request, object))
 }
 
 // Update replaces an object, if it has the resource version that object gives.
 func (r Resource[T]) Update(ctx context.Context, object T) (T, error) {
-	return r.do(ctx, "update", NameOf(object), withJSON(r.request(r.client.rest.Put(), NameOf(object), ""), object))
+	return r.do(ctx, "update", NameOf(object), withJSON(r.request(unchecked(r.client.rest.Put()), NameOf(object), ""), object))
 }
 
 // Patch changes an object, or one of its subresources.
 func (r Resource[T]) Patch(ctx context.Context, name Name, kind types.PatchType, patch []byte, subresource ...string) (T, error) {
-	return r.do(ctx, "patch", name, r.request(r.client.rest.Patch(kind), name, "").SubResource(subresource...).Body(patch))
+	return r.do(ctx, "patch", name, r.request(unchecked(r.client.rest.Patch(kind)), name, "").SubResource(subresource...).Body(patch))
 }
 
 // Delete removes an object, if it is still the version given.
@@ -108,6 +108,11 @@ func apiPath(version schema.GroupVersion) string {
 		return "/api/" + version.Version
 	}
 	return "/apis/" + version.String()
+}
+
+// unchecked spares the server a search for unknown fields, which ends in warnings that nobody reads.
+func unchecked(request *rest.Request) *rest.Request {
+	return request.Param("fieldValidation", metav1.FieldValidationIgnore)
 }
 
 func withJSON(request *rest.Request, object runtime.Object) *rest.Request {

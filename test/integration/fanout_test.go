@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -89,7 +90,16 @@ func TestAThousandBundlesCostTenReads(t *testing.T) {
 
 	controller := s.Start()
 	s.AwaitSecrets(bundles, "vault9", "first")
-	wantCount(t, "API writes at the start", len(s.Proxy.Settle().Writes()), 2*bundles, 2*bundles+len(stores))
+	cold := s.Proxy.Settle().Writes()
+	wantCount(t, "API writes at the start", len(cold), 2*bundles, 2*bundles+len(stores))
+	lead, most := 0, 0
+	for _, write := range cold {
+		if lead++; strings.HasSuffix(write.Path, "/status") {
+			lead -= 2
+		}
+		most = max(most, lead)
+	}
+	wantCount(t, "first deliveries whose status was still to be written", most, 1, max(32, 4*runtime.GOMAXPROCS(0)))
 	wantCount(t, "reads of Vault at the start", stores["vault"].reads(), 10, 10)
 	wantCount(t, "calls to moto at the start", stores["aws"].reads(), 1, 10)
 

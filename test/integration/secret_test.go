@@ -66,7 +66,7 @@ func TestStampThatNamesACrowdIsMendedInOneWrite(t *testing.T) {
 	wantCount(t, "requests", len(s.Proxy.Settle()), 1, 1)
 }
 
-// With more waiting than there are workers, statuses are written after their passes.
+// With more waiting than there are workers, a rotation's statuses are written after their passes.
 func TestEveryDeliveryIsToldThoughStatusWritesFail(t *testing.T) {
 	const consumers = 80
 	r := newESORig(t)
