@@ -2,8 +2,9 @@ package engine
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"cistern.dev/cistern/test/bubble"
 )
 
 // A line is a queue of consumers with names of one letter.
@@ -51,7 +52,7 @@ func TestQueueGoesByUrgencyAndThenByAge(t *testing.T) {
 }
 
 func TestLimitOfStatusesGivingWay(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		l := newLine(t)
 		l.add("st", trailing)
 		l.add("abcde", backlog)

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"cistern.dev/cistern/internal/access"
@@ -21,6 +20,7 @@ import (
 	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/wake"
+	"cistern.dev/cistern/test/bubble"
 )
 
 // A script is a store that does what AWS never does. Its values are their names.
@@ -78,7 +78,7 @@ func (w watching) Watch(ctx context.Context, _ string, seen func(string)) error 
 }
 
 func scripting(t *testing.T, test func(*testing.T, *world)) {
-	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
+	bubble.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
 }
 
 func numbered(count int) (names []string) {

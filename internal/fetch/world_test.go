@@ -22,6 +22,7 @@ import (
 	"cistern.dev/cistern/internal/store/awsauth"
 	"cistern.dev/cistern/internal/store/awssecretsmanager"
 	"cistern.dev/cistern/internal/wake"
+	"cistern.dev/cistern/test/bubble"
 	"cistern.dev/cistern/test/simulator/secretsmanager"
 	"cistern.dev/cistern/test/simulator/site"
 )
@@ -52,7 +53,7 @@ type world struct {
 func simulate(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
 	useSimulator(t)
-	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
+	bubble.Test(t, func(t *testing.T) { test(t, newWorld(t)) })
 }
 
 func useSimulator(t testing.TB) {

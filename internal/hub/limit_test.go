@@ -11,6 +11,7 @@ import (
 	"cistern.dev/cistern/internal/engine"
 	"cistern.dev/cistern/internal/frontend"
 	"cistern.dev/cistern/internal/wire"
+	"cistern.dev/cistern/test/bubble"
 )
 
 // These volumes name no pod, so each that is looked at is refused without a request.
@@ -85,7 +86,7 @@ type cancellable struct {
 func (c *cancellable) Cancel() { c.cancelled = true }
 
 func TestLimitOfTimeThatValuesOutlastTheirPods(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		h, values, m := &Hub{}, &cancellable{}, &mount{}
 		only := &topic{hub: h, subscription: values, mounts: map[*mount]struct{}{}}
 		h.topics = map[topicID]*topic{{}: only}

@@ -9,11 +9,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
 	"golang.org/x/time/rate"
+
+	"cistern.dev/cistern/test/bubble"
 )
 
 func TestLimitOfQuestions(t *testing.T) {
@@ -26,7 +27,7 @@ func TestLimitOfQuestions(t *testing.T) {
 		{Explain, 30, time.Second / 2, "too many questions have come from the namespace shop; try again in 1s"},
 		{Refresh, 10, 10 * time.Second, "too many refreshes have come from the namespace shop; try again in 10s"},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			desk := &Desk{limiters: map[limit]*rate.Limiter{}}
 			want := func(when, namespace string, topic Topic, n int) {
 				t.Helper()

@@ -6,10 +6,12 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"cistern.dev/cistern/test/bubble"
 )
 
 func TestAnUrgentOperationPassesABacklog(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		ring := NewKeyring()
 		var running sync.WaitGroup
 		var started atomic.Int64

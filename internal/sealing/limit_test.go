@@ -14,6 +14,7 @@ import (
 
 	"cistern.dev/cistern/internal/sealing"
 	"cistern.dev/cistern/internal/sealing/sealingtest"
+	"cistern.dev/cistern/test/bubble"
 )
 
 func wantAnswer(t *testing.T, response *httptest.ResponseRecorder, status int, part string) {
@@ -60,7 +61,7 @@ func TestLimitOfBytesInARequest(t *testing.T) {
 }
 
 func TestLimitOfRequestsInHand(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		routes, body := sealing.Routes(sealingtest.Ring(sealingtest.NewKey(t, 0)), 100), manifest(named("shop", "db"), "{}")
 		var slow sync.WaitGroup
 		for range 8 {
@@ -85,7 +86,7 @@ func TestLimitOfRequestsInHand(t *testing.T) {
 }
 
 func TestLimitOfEachRoutesRate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		routes := sealing.Routes(sealingtest.Ring(sealingtest.NewKey(t, 0)), 2)
 		answered := func(path, body string) (count int) {
 			for range 100 {

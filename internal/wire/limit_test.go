@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"cistern.dev/cistern/internal/plan"
+	"cistern.dev/cistern/test/bubble"
 )
 
 func TestLimitOfAMessagesBytes(t *testing.T) {
@@ -44,7 +44,7 @@ func TestLimitsOfThePartsKeepAMessageWithinItsOwn(t *testing.T) {
 }
 
 func TestLimitOfSilence(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		conn := NewConn(near, MaxUpdate)
 		time.AfterFunc(30*time.Second-1, func() { _ = Send(NewConn(far, 0), Update{}) })

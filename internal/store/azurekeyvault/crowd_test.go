@@ -3,10 +3,10 @@ package azurekeyvault_test
 import (
 	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/test/bubble"
 	"cistern.dev/cistern/test/contract"
 	"cistern.dev/cistern/test/simulator/keyvault"
 )
@@ -28,7 +28,7 @@ func rotated(values map[string]store.Value) bool { return values["secret-3"].Dat
 
 func TestAThousandConsumersCostWhatOneDoes(t *testing.T) {
 	isolate(t)
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		vault, crowd := gather(t)
 		crowd.Join(1000)
 		crowd.Await(time.Second, nil)
@@ -55,7 +55,7 @@ func TestAThousandConsumersCostWhatOneDoes(t *testing.T) {
 func TestAThrottlingVaultSeesOnlyProbes(t *testing.T) {
 	isolate(t)
 	for _, retryAfter := range []time.Duration{0, 10 * time.Second} {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			vault, crowd := gather(t)
 			crowd.Join(1)
 			crowd.Await(time.Second, nil)

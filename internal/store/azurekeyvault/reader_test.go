@@ -17,13 +17,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"software.sslmate.com/src/go-pkcs12"
 
 	"cistern.dev/cistern/internal/pki"
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/test/bubble"
 	"cistern.dev/cistern/test/contract"
 	"cistern.dev/cistern/test/simulator/keyvault"
 	"cistern.dev/cistern/test/simulator/site"
@@ -145,7 +145,7 @@ func TestDisabledObjectsAreGone(t *testing.T) {
 
 func TestARevisionHidesNoChangeWithinItsSecond(t *testing.T) {
 	isolate(t)
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		vault := keyvault.InMemory()
 		t.Cleanup(vault.Close)
 		r := contract.Open(t, application(vault), store.Env{Dial: vault.Dial})
@@ -166,7 +166,7 @@ func TestARevisionHidesNoChangeWithinItsSecond(t *testing.T) {
 
 func TestDatesJoinTheTagsOnRequest(t *testing.T) {
 	isolate(t)
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		vault := keyvault.InMemory()
 		t.Cleanup(vault.Close)
 		config := application(vault)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	pb "cloud.google.com/go/secretmanager/apiv1/secretmanagerpb"
@@ -20,6 +19,7 @@ import (
 	"cistern.dev/cistern/internal/secret"
 	"cistern.dev/cistern/internal/store"
 	"cistern.dev/cistern/internal/store/gcpsecretmanager"
+	"cistern.dev/cistern/test/bubble"
 	"cistern.dev/cistern/test/contract"
 	"cistern.dev/cistern/test/simulator/googlesecrets"
 	"cistern.dev/cistern/test/simulator/site"
@@ -92,7 +92,7 @@ func TestContract(t *testing.T) {
 
 func TestAThousandConsumersCostWhatOneDoes(t *testing.T) {
 	isolate(t)
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		service := googlesecrets.InMemory()
 		t.Cleanup(service.Close)
 		var names []string

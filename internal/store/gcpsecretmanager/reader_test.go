@@ -8,12 +8,12 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	pb "cloud.google.com/go/secretmanager/apiv1/secretmanagerpb"
 
 	"cistern.dev/cistern/internal/store"
+	"cistern.dev/cistern/test/bubble"
 	"cistern.dev/cistern/test/contract"
 	"cistern.dev/cistern/test/simulator/googlesecrets"
 	"cistern.dev/cistern/test/simulator/site"
@@ -109,7 +109,7 @@ func TestListingsHaveAQuotaOfTheirOwn(t *testing.T) {
 
 func TestOnlyACallDials(t *testing.T) {
 	isolate(t)
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		service := googlesecrets.InMemory()
 		t.Cleanup(service.Close)
 		service.Put("db", []byte("value"), nil)
